@@ -21,6 +21,8 @@ class Recipe(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     network: str
     size: tuple[PositiveInt, PositiveInt] = (960, 544)
     resize: Literal["aspect", "letterbox", "stretch"] = "aspect"
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128, 128)
+    depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (2, 2, 1)
     pretrained: bool = True
     anchors: Literal["fit", "paper"] = "fit"
     anchor_iou: Share = 0.35

@@ -10,6 +10,7 @@ import numpy as np
 from uav_training.networks.anchors import PAPER_ANCHORS, fit_anchors
 from uav_training.networks.base import Network
 from uav_training.networks.centernet import BACKBONES, CentrePoints, KeypointTriplets
+from uav_training.networks.swift import SwiftCentre
 from uav_training.networks.yolo import YoloRtuav, YoloV4Tiny
 from uav_training.recipe import Recipe
 from uav_vision.errors import UavError
@@ -24,6 +25,10 @@ class Family:
     build: Callable[..., Network]
     # From a recipe and the objects' sizes in input pixels. They are stored with the weights.
     options: Callable[[Recipe, np.ndarray], dict[str, Any]]
+
+
+def _swift_options(recipe: Recipe, _sizes: np.ndarray) -> dict[str, Any]:
+    return {"widths": list(recipe.widths), "depths": list(recipe.depths)}
 
 
 def _yolo_options(recipe: Recipe, sizes: np.ndarray) -> dict[str, Any]:
@@ -41,6 +46,7 @@ def _triplets_options(recipe: Recipe, sizes: np.ndarray) -> dict[str, Any]:
 
 
 NETWORKS = {
+    "swiftcentre": Family(SwiftCentre, _swift_options),
     "yolo-rtuav": Family(YoloRtuav, _yolo_options),
     "yolov4-tiny": Family(YoloV4Tiny, _yolo_options),
     **{

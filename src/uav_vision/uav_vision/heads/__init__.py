@@ -8,10 +8,12 @@ from uav_vision.heads.boxes import BoxesHead
 from uav_vision.heads.distances import DistancesHead
 from uav_vision.heads.points import PointsHead
 from uav_vision.heads.ssd import SsdHead
+from uav_vision.heads.subcells import SubcellsHead
 from uav_vision.heads.triplets import TripletsHead
 from uav_vision.heads.yolo import YoloHead
 
 HEADS: Dict[str, Callable[[Mapping[str, Any], int], Head]] = {
+    "subcells": SubcellsHead,
     "yolo": YoloHead,
     "points": PointsHead,
     "triplets": TripletsHead,

@@ -1,0 +1,77 @@
+"""SwiftCentre: our CenterNet, made only of what small accelerators run at full speed."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from uav_training.batch import Batch
+from uav_training.networks.base import Network
+from uav_training.networks.layers import conv_norm_relu
+from uav_training.networks.swift_loss import SPLIT, STRIDE, swift_loss
+from uav_vision.heads.subcells import BOX_FIELDS
+
+_OBJECT_PRIOR = 0.005
+_SIZE_PRIOR = 4.0  # subcells
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branch = conv_norm_relu(channels, channels, 3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.branch(features)
+
+
+class SwiftCentre(Network):
+    """`widths` are the channels at strides 4, 8, 16 and 32; `depths` the blocks at the last three."""
+
+    multiple = 32
+
+    def __init__(self, class_count: int, widths: Sequence[int], depths: Sequence[int]) -> None:
+        super().__init__()
+        stem, fine, middle, coarse = widths
+        # The first batch norm absorbs the pixel range, so nothing else normalises the input.
+        self.stem = nn.Sequential(conv_norm_relu(3, 16, 3, 2), conv_norm_relu(16, stem, 3, 2))
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                conv_norm_relu(inputs, outputs, 3, 2), *(_Residual(outputs) for _ in range(depth))
+            )
+            for (inputs, outputs), depth in zip(pairwise(widths), depths, strict=True)
+        )
+        self.from_coarse = conv_norm_relu(coarse, middle, 1)
+        self.from_middle = nn.Sequential(
+            conv_norm_relu(middle, middle, 3), conv_norm_relu(middle, fine, 1)
+        )
+        self.hidden = nn.Sequential(
+            conv_norm_relu(fine, fine, 3), conv_norm_relu(fine, 2 * fine, 1)
+        )
+        prior = torch.zeros(SPLIT**2, BOX_FIELDS + class_count)
+        prior[:, 0], prior[:, 3:5] = math.log(_OBJECT_PRIOR), math.log(_SIZE_PRIOR)
+        self.output = nn.Conv2d(2 * fine, prior.numel(), 1)
+        nn.init.normal_(self.output.weight, std=0.01)
+        self.output.bias = nn.Parameter(prior.flatten())
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        fine = self.stages[0](self.stem(images))
+        middle = self.stages[1](fine)
+        middle = middle + _doubled(self.from_coarse(self.stages[2](middle)))
+        return (self.output(self.hidden(fine + _doubled(self.from_middle(middle)))),)
+
+    def head(self) -> dict[str, Any]:
+        return {"type": "subcells", "stride": STRIDE, "split": SPLIT}
+
+    def loss(self, outputs: Sequence[Tensor], batch: Batch) -> dict[str, Tensor]:
+        return swift_loss(outputs[0], batch)
+
+    def class_layers(self) -> list[nn.Module]:
+        return [self.output]
+
+
+def _doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0)
