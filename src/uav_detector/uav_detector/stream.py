@@ -123,6 +123,7 @@ class Stream:
 
     def _status(self) -> Status:
         counts, error, values = self._statistics.take()
+        values["lost"] = self._images.lost if self._images else 0
         if counts["failed"]:
             level = diagnostics.WARN if counts["processed"] else diagnostics.ERROR
             return Status(level, f"skipped {counts['failed']} frames: {error}", values)

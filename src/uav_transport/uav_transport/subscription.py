@@ -1,12 +1,14 @@
 """A subscription that takes on the type and reliability of whoever publishes."""
 
 import importlib
-from typing import Any, Callable, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Optional, Sequence
 
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 
 _CHECK_SECONDS = 0.2
+_NUMBERED = hasattr(Subscription, "CallbackType")  # Humble tells a callback no sequence number
 
 
 class _Offer(NamedTuple):
@@ -29,7 +31,8 @@ def steady_timer(node: Any, seconds: float, callback: Callable[[], None]) -> Any
 class MatchingSubscription:
     """Follows publishers that start late, restart or change. `callback` gets bytes and a type name.
 
-    Where nobody publishes `topic`, it tries that name with each of `suffixes`.
+    Where nobody publishes `topic`, it tries that name with each of `suffixes`. `lost` counts the
+    messages that DDS discarded, as far as a lone publisher's sequence numbers show them.
     """
 
     def __init__(
@@ -50,6 +53,9 @@ class MatchingSubscription:
         self._topics = [node.resolve_topic_name(topic) + suffix for suffix in ("", *suffixes)]
         self._offer: Optional[_Offer] = None
         self._subscription: Any = None
+        self._publishers: Sequence[Any] = ()
+        self._last_number: Optional[int] = None
+        self.lost = 0
         self._timer = steady_timer(node, _CHECK_SECONDS, self._match)
         self._match()
 
@@ -87,8 +93,18 @@ class MatchingSubscription:
                     p.qos_profile.reliability for p in publishers if p.topic_type == type_name
                 ]
                 if offers:
+                    self._follow([p.endpoint_gid for p in publishers])
                     return _Offer(topic, type_name, ReliabilityPolicy.BEST_EFFORT not in offers)
         return None
+
+    def _follow(self, publishers: Sequence[Any]) -> None:
+        if publishers != self._publishers:
+            self._publishers, self._last_number = publishers, None
+
+    def _count_gap(self, info: Mapping[str, Any]) -> None:
+        last, self._last_number = self._last_number, info["publication_sequence_number"]
+        if last and self._last_number and len(self._publishers) == 1:
+            self.lost += max(0, self._last_number - last - 1)
 
     def _match(self) -> None:
         offer = self._best_offer()
@@ -98,10 +114,18 @@ class MatchingSubscription:
         self._offer = offer
         if offer:
             policy = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
+
+            def receive(message: bytes) -> None:
+                self._callback(message, offer.type_name)
+
+            def receive_numbered(message: bytes, info: Mapping[str, Any]) -> None:
+                self._count_gap(info)
+                receive(message)
+
             self._subscription = self._node.create_subscription(
                 message_class(offer.type_name),
                 offer.topic,
-                lambda message: self._callback(message, offer.type_name),
+                receive_numbered if _NUMBERED else receive,
                 QoSProfile(depth=self._depth, reliability=policy),
                 raw=True,
             )
