@@ -1,9 +1,11 @@
 """`uav eval` and evaluate.launch.py, with the shipped model over real DDS."""
 
+import contextlib
 import csv
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 
@@ -47,7 +49,7 @@ def recording(bag, tmp_path_factory):
     return path
 
 
-def test_the_nodes_score_what_a_recording_scores(bag, recording, tmp_path):
+def test_the_nodes_a_recording_and_one_process_score_alike(bag, recording, tmp_path):
     assert uav("eval", bag, "--out", tmp_path / "live", "--device", "cpu", "--realtime") == 0
     live = report_in(tmp_path / "live")
     assert (live["protocol"], live["frames"], live["frames_scored"]) == ("coco", FRAMES, FRAMES)
@@ -55,16 +57,39 @@ def test_the_nodes_score_what_a_recording_scores(bag, recording, tmp_path):
     assert live["fps"] > 0
     assert live["realtime"]["streaming"]["ap50"] < live["ap50"]
     assert live["detections"] | {"confidence": 0.01, "class_filter": []} == live["detections"]
-    assert (live["setup"]["model"]["name"], live["setup"]["device"]) == ("yolo-rtuav", "cpu")
+    assert live["setup"]["model"]["name"] == choose("cpu").bundle.name
+    assert live["setup"]["device"] == "cpu"
     assert "openvino" in live["setup"]["versions"]
 
+    assert uav("eval", bag, "--out", tmp_path / "direct", "--device", "cpu") == 0
+    assert (live["mode"], report_in(tmp_path / "direct")["mode"]) == ("lockstep", "in_process")
     assert uav("eval", recording, "--out", tmp_path / "alone") == 0
     assert uav("eval", bag, "--detections", recording, "--out", tmp_path / "joined") == 0
-    for name, has_pictures in (("live", True), ("alone", False), ("joined", True)):
+    for name, pictured in {"live": True, "direct": True, "alone": False, "joined": True}.items():
         report = report_in(tmp_path / name)
-        assert report["classes"] == live["classes"]
+        for key in ("classes", "confusion", "best_threshold", "detections", "notes"):
+            assert report[key] == live[key]
         assert report["latency_ms"]["median"] > 0
-        assert ("data:image/jpeg" in (tmp_path / name / "report.html").read_text()) == has_pictures
+        assert ("data:image/jpeg" in (tmp_path / name / "report.html").read_text()) == pictured
+
+
+def test_without_ros_it_scores_boxes_and_tracks_and_refuses_a_replay(bag, tmp_path):
+    script = "import sys, uav_perception.cli as c; sys.modules['rclpy'] = None; sys.exit(c.main())"
+    command = [sys.executable, "-c", script, "eval", bag, "--device", "cpu", "--out", tmp_path]
+    refused = subprocess.run([*command, "--realtime"], capture_output=True, text=True)
+    assert (refused.returncode, "needs ROS 2" in refused.stderr) == (1, True)
+    assert "without ROS" in subprocess.check_output([*command, "--track"], text=True)
+    assert report_in(tmp_path)["tracks"]["hota"] > 0.1
+
+
+def test_a_damaged_image_counts_as_missed(bag, tmp_path, caplog):
+    copy = shutil.copytree(bag, tmp_path / "bag")
+    with contextlib.closing(sqlite3.connect(next(copy.glob("*.db3")))) as database, database:
+        largest = "SELECT id FROM messages ORDER BY length(data) DESC LIMIT 1"
+        database.execute(f"UPDATE messages SET data = substr(data, 1, 999) WHERE id = ({largest})")
+    assert uav("eval", copy, "--out", tmp_path, "--device", "cpu") == 0
+    assert report_in(tmp_path)["frames_unanswered"] == 1
+    assert "skipped the frame" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -118,7 +143,7 @@ def test_recordings_are_compared(bag, recording, tmp_path):
 
 @pytest.mark.slow
 def test_models_are_compared_with_their_tracks(bag, tmp_path):
-    words = ["eval", bag, "--out", tmp_path, "--track", *["--model", "yolo-rtuav"] * 2]
+    words = ["eval", bag, "--out", tmp_path, "--ros", "--track", *["--model", "yolo-rtuav"] * 2]
     subprocess.run(
         [sys.executable, "-m", "uav_perception.cli", *words], check=True, timeout=PATIENCE
     )

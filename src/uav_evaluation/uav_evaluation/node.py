@@ -20,7 +20,7 @@ from uav_transport.bags.reader import Bag
 from uav_transport.detections_message import DETECTIONS
 from uav_transport.parameters import declare, declare_fields
 from uav_transport.qos import LATCHED, LOSSLESS
-from uav_transport.replay_log import ANSWER_DEPTH, LOG_TOPIC
+from uav_transport.replay_log import ANSWER_DEPTH, LOG_TOPIC, REPORT_FILES
 from uav_transport.running import run_nodes
 from uav_transport.subscription import MatchingSubscription, steady_timer
 from uav_vision.files import refuse_overwrite
@@ -58,7 +58,7 @@ class EvaluatorNode(Node):
         self.outcome: Future[None] = Future()
         self._out = Path(declare(self, "out", "evaluation", "The folder for the report"))
         overwrite = declare(self, "overwrite", False, "Replace a report that is already there")
-        for name in output.FILES:
+        for name in REPORT_FILES:
             refuse_overwrite(self._out / name, overwrite)
         self._rules = declare_fields(self, Rules(), _RULES).checked()
         bag = declare(self, "bag", "", "The replayed bag, for pictures of the worst frames")

@@ -20,10 +20,9 @@ def has_images(bag: Bag) -> bool:
 
 
 def check_classes(
-    bag: Bag, detectors: Sequence[Sequence[str]], class_map: str, shared_only: bool
+    run: Run, detectors: Sequence[Sequence[str]], class_map: str, shared_only: bool
 ) -> None:
     """Raise a mismatch with any detector's classes now, and not after the whole replay."""
-    run = read_labels(bag)
     for labels in detectors:
         run.declared = {str(number): name for number, name in enumerate(labels)}
         run.join(class_map, shared_only)

@@ -13,10 +13,10 @@ from uav_transport.bags.labelled import find_image_topic
 from uav_transport.bags.reader import Bag
 from uav_transport.cdr import read_header
 from uav_transport.image_message import decode_image
+from uav_transport.replay_log import HTML_REPORT, JSON_REPORT
 from uav_vision.errors import UavError
 from uav_vision.files import staged
 
-JSON_FILE, HTML_FILE = FILES = ("report.json", "report.html")
 _PICTURE_SIDE = 1280
 _JPEG_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 80]
 
@@ -27,9 +27,9 @@ def write_report(report: Report, folder: Path, images: Bag | None, image_topic: 
     pictures = _pictures(images, image_topic, stamps) if images else {}
     with staged(folder) as draft:
         draft.mkdir()
-        (draft / JSON_FILE).write_text(json.dumps(report, indent=2) + "\n", "utf-8")
-        (draft / HTML_FILE).write_text(report_page(report, pictures), "utf-8", "replace")
-    print(f"{format_report(report)}\nWrote {folder / HTML_FILE} and {JSON_FILE}", flush=True)
+        (draft / JSON_REPORT).write_text(json.dumps(report, indent=2) + "\n", "utf-8")
+        (draft / HTML_REPORT).write_text(report_page(report, pictures), "utf-8", "replace")
+    print(f"{format_report(report)}\nWrote {folder / HTML_REPORT} and {JSON_REPORT}", flush=True)
 
 
 def _pictures(bag: Bag, image_topic: str, stamps: Collection[int]) -> dict[int, Picture]:

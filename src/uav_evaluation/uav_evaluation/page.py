@@ -11,7 +11,8 @@ from uav_evaluation.markup import Markup, document, figure, section, table, tag
 from uav_evaluation.metrics import RECALLS
 from uav_evaluation.protocols import PROTOCOLS
 from uav_evaluation.report import PAPER_CONFIDENCE, Report
-from uav_evaluation.summary import describe_limits
+from uav_evaluation.summary import describe_limits, describe_timing
+from uav_transport.replay_log import IN_PROCESS
 from uav_vision.frames import Size
 
 _BOX_COLOURS = {"ignored": "#9aa0a6", "found": "#35d07f", "false": "#ffd60a", "missed": "#ff3b5c"}
@@ -98,8 +99,8 @@ def _accuracy(report: Report) -> Iterator[Markup]:
 
 def _timing(report: Report) -> Iterator[Markup]:
     live, search = report["realtime"], report["rate_search"]
-    if report["latency_ms"] and report["mode"] == "lockstep":
-        yield section("Latency in lock step", *_latency(report))
+    if report["latency_ms"] and report["mode"] in ("lockstep", IN_PROCESS):
+        yield section("Latency in lock step", tag("p", describe_timing(report)), *_latency(report))
     if live:
         rows = {
             "camera, frames a second": figure(live["rate"], 1),

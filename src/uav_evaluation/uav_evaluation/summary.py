@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from uav_evaluation.report import PAPER_CONFIDENCE, Report
+from uav_transport.replay_log import IN_PROCESS
 
 
 def format_report(report: Report) -> str:
@@ -28,7 +29,7 @@ def format_report(report: Report) -> str:
         latency = report["latency_ms"]
         lines.append(
             f"{report['fps']:.1f} frames a second; latency {latency['median']:.1f} ms "
-            f"(median), {latency['p95']:.1f} ms (95th percentile)."
+            f"(median), {latency['p95']:.1f} ms (95th percentile). {describe_timing(report)}"
         )
     if live := report["realtime"]:
         lines.append(f"At the camera's pace, {live['dropped']} of {live['frames']} were dropped.")
@@ -46,6 +47,12 @@ def format_report(report: Report) -> str:
             f"IDF1 {tracks['idf1']:.3f}."
         )
     return "\n".join([*lines, *report["notes"]])
+
+
+def describe_timing(report: Report) -> str:
+    if report["mode"] == IN_PROCESS:
+        return "Timed in one process, without ROS."
+    return "Timed through the ROS nodes."
 
 
 def describe_limits(limits: Mapping[str, Any]) -> str:

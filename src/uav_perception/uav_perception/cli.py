@@ -12,7 +12,7 @@ from uav_vision.errors import UavError
 # Each is a module in `commands`, with `configure(parser)` and `run(arguments)`.
 COMMANDS = {
     "detect": "Find objects in images, a video, a dataset or a bag",
-    "eval": "Score a model on a labelled bag or dataset, through the ROS nodes",
+    "eval": "Score a model on a labelled bag or dataset",
     "demo": "Replay a generated flight, or your own footage, through the ROS nodes",
     "bag": "Make a labelled bag from a dataset, or describe a bag",
     "models": "List the shipped models, or the networks that can be trained",

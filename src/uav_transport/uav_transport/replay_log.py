@@ -17,6 +17,9 @@ LABEL_INFO = "vision_msgs/msg/LabelInfo"
 ANSWER_DEPTH = 1000  # a listener that falls behind must still lose no answer
 PACED_MODES = ("recorded", "rate")
 UNTIMED = "untimed"
+IN_PROCESS = "in_process"
+# Here, because a board that lacks uav_evaluation also needs their names.
+JSON_REPORT, HTML_REPORT = REPORT_FILES = ("report.json", "report.html")
 MOST_LOST = 0.05
 _WARM_UP_FRAMES = 10
 _PERCENTILES = {"median": 50, "p95": 95, "p99": 99, "max": 100}

@@ -9,10 +9,10 @@ from uav_data.annotated import annotated_video
 from uav_data.bags import create_flight_bag
 from uav_data.flight import Flight
 from uav_data.results import ImageResult
-from uav_evaluation.offline import check_classes
+from uav_evaluation.offline import check_classes, read_labels
 from uav_perception.catalogue import choose
 from uav_perception.commands import options
-from uav_perception.commands.inputs import as_bag, open_footage
+from uav_perception.commands.inputs import as_bag, bag_rate
 from uav_perception.plans.evaluation import evaluate_plan, is_labelled, replay_plan
 from uav_perception.processes import run_plan
 from uav_replay.recording import DETECTIONS_TOPIC, RECORDED_LOG_TOPIC
@@ -66,7 +66,7 @@ def _why_no_score(bag: Bag, model: ModelSpec) -> str:
     if not is_labelled(bag):
         return "the frames have no labels."
     try:
-        check_classes(bag, [model.labels], "", shared_only=True)
+        check_classes(read_labels(bag), [model.labels], "", shared_only=True)
     except UavError as error:
         return f"{error}, in `uav eval`."
     return ""
@@ -80,7 +80,7 @@ def _draw(bag: Bag, topic: str, recording: Bag, model: ModelSpec, video: Path) -
         found = answer.relabelled(model.labels)
         answers[answer.header.stamp] = found[found.scores >= model.thresholds.confidence]
     type_name = bag.topics[topic].type_name
-    rate = open_footage(bag.path, image_topic=topic).rate or _FALLBACK_RATE
+    rate = bag_rate(bag, topic) or _FALLBACK_RATE
     with annotated_video(video, model.labels, rate) as draw:
         for message in bag.messages([topic]):
             stamp = read_header(message.data).stamp

@@ -85,9 +85,14 @@ def _bag_footage(bag: Bag, image_topic: str) -> Footage:
         )
         for index, message in enumerate(bag.messages([topic]))
     )
+    return Footage(shots, count, bag_rate(bag, topic), bag)
+
+
+def bag_rate(bag: Bag, topic: str) -> Optional[float]:
+    """Frames a second; None for stills."""
     first = next(bag.messages([labelled.FRAME_TOPIC]), None)
     stills = first is not None and labelled.decode_frame_info(first.data).time is None
-    return Footage(shots, count, None if stills else _rate(count, bag.seconds()), bag)
+    return None if stills else _rate(bag.topics[topic].messages, bag.seconds())
 
 
 def _rate(frames: int, seconds: float) -> Optional[float]:

@@ -13,11 +13,11 @@ from uav_perception.plans import NodePlan, Plan, detector_node, replay_node
 from uav_transport import dds
 from uav_transport.bags import labelled
 from uav_transport.bags.reader import Bag
+from uav_transport.replay_log import REPORT_FILES
 from uav_vision.errors import UavError
 from uav_vision.files import refuse_overwrite
 from uav_vision.model import SCORING_CONFIDENCE
 
-REPORT_FILES = ("report.json", "report.html")
 _SCORING_MODULES = ("uav_evaluation", "hotcoco")
 
 
@@ -32,6 +32,10 @@ class Benchmark(NamedTuple):
     raw: bool = False
     timeout: float = 10.0
     detections_topic: str = ""  # of another party's node
+
+    def needs_ros(self) -> bool:
+        """Every other setting is about how messages travel."""
+        return self != Benchmark(confidence=self.confidence, track=self.track)
 
 
 def replay_plan(
@@ -69,7 +73,7 @@ def benchmark_plan(
         timeout=benchmark.timeout,
         overwrite=overwrite,
         track=benchmark.track,
-        setup=json.dumps(_setup(choice, input_name or str(bag.path))),
+        setup=json.dumps(describe_setup(choice, input_name or str(bag.path))),
     )
     nodes = [replay]
     if benchmark.track:
@@ -148,7 +152,7 @@ def _lock_step(
     return replay_node(bag, image_topic, mode="lockstep", window=window, record=folder, **more)
 
 
-def _setup(choice: Optional[Choice], input_name: str) -> Dict[str, Any]:
+def describe_setup(choice: Optional[Choice], input_name: str) -> Dict[str, Any]:
     setup: Dict[str, Any] = {"input": input_name, "command": command_line()}
     if choice is None:
         return setup
