@@ -15,6 +15,7 @@ from uav_transport.layout import check_vision_msgs
 from uav_transport.parameters import coerce, declare, declare_fields
 from uav_transport.qos import LATCHED
 from uav_transport.running import run_nodes
+from uav_vision import tiling
 from uav_vision.bundle import load_bundle
 from uav_vision.detector import Detector
 from uav_vision.errors import UavError
@@ -35,6 +36,7 @@ _DESCRIPTIONS = {
     "classes": "The labels to publish; all of them if empty",
     "overlay_rate": "The most overlay pictures a second",
     "overlay_size": "The overlay's longer side, in pixels",
+    **tiling.DESCRIPTIONS,
 }
 
 
@@ -58,6 +60,7 @@ class DetectorNode(LifecycleNode):
         self._settings = declare_fields(self, RuntimeSettings(), _DESCRIPTIONS)
         thresholds = declare_fields(self, self._bundle.model.thresholds, _DESCRIPTIONS, live=True)
         self._thresholds: Thresholds = thresholds.checked(self._bundle.model.labels)
+        self._tiling = declare_fields(self, tiling.UNTILED, _DESCRIPTIONS).checked()
         self._overlay = declare_fields(self, OverlaySettings(), _DESCRIPTIONS).checked()
         autostart = declare(self, "autostart", True, "Configure and activate at once")
         self.add_on_set_parameters_callback(self._change_thresholds)
@@ -73,8 +76,9 @@ class DetectorNode(LifecycleNode):
 
     def on_configure(self, _state: Any) -> Any:
         try:
-            detector = Detector(self._bundle.model, open_runtime(self._bundle, self._settings))
-            detector.warm_up(self._settings.requests)
+            runtime = open_runtime(self._bundle, self._settings)
+            detector = Detector(self._bundle.model, runtime, self._tiling, self._settings.requests)
+            detector.warm_up()
         except Exception as error:  # rclpy would swallow it
             self._failure = str(error)
             self.get_logger().error(self._failure)

@@ -1,4 +1,4 @@
-"""The shipped models, and the pairing of a model with a device."""
+"""The shipped models, and the pairing of a model with a device and a tiling."""
 
 from pathlib import Path
 from typing import List, NamedTuple
@@ -8,6 +8,7 @@ from uav_vision.bundle import MANIFEST, Bundle, load_bundle
 from uav_vision.detector import Detector
 from uav_vision.errors import UavError
 from uav_vision.runtimes import open_runtime
+from uav_vision.tiling import UNTILED, Tiling
 
 MODELS = Path(__file__).with_name("models")
 
@@ -15,9 +16,11 @@ MODELS = Path(__file__).with_name("models")
 class Choice(NamedTuple):
     device: Device
     bundle: Bundle
+    tiling: Tiling = UNTILED
 
     def open(self) -> Detector:
-        return Detector(self.bundle.model, open_runtime(self.bundle, self.device.settings))
+        runtime = open_runtime(self.bundle, self.device.settings)
+        return Detector(self.bundle.model, runtime, self.tiling, self.device.settings.requests)
 
 
 def model_names() -> List[str]:
@@ -36,7 +39,7 @@ def find_model(name_or_folder: str) -> Bundle:
     return load_bundle(folder.resolve())
 
 
-def choose(device_name: str, model: str = "") -> Choice:
+def choose(device_name: str, model: str = "", tiling: Tiling = UNTILED) -> Choice:
     """With no `model`, the device's default."""
     device = choose_device(device_name)
-    return Choice(device, find_model(model or device.model))
+    return Choice(device, find_model(model or device.model), tiling.checked())

@@ -13,7 +13,7 @@ from uav_vision.bundle import Bundle, Graph
 from uav_vision.errors import UavError
 from uav_vision.letterbox import InputSpec
 from uav_vision.runtimes import cuda, engine_builder, tensorrt
-from uav_vision.runtimes.base import RuntimeSettings
+from uav_vision.runtimes.base import BATCH, RuntimeSettings
 
 SPEC = InputSpec(96, 64, 32, "aspect")
 GRAPHS = (
@@ -55,12 +55,12 @@ class HostCuda:
 class Engine:
     """Gives the blue plane and the red plane, and lists them backwards."""
 
-    def __init__(self, library, version, canvas):
-        self.library, (width, height) = library, canvas
+    def __init__(self, library, version, plan):
+        self.library, (width, height, n) = library, plan
         image = (
-            ((1, 3, height, width), "FLOAT") if version < 8.5 else ((1, height, width, 3), "UINT8")
+            ((n, 3, height, width), "FLOAT") if version < 8.5 else ((n, height, width, 3), "UINT8")
         )
-        plane = ((1, height, width), "FLOAT")
+        plane = ((n, height, width), "FLOAT")
         self.tensors = {"uav_output_1": plane, "uav_input": image, "uav_output_0": plane}
         noun, count = ("binding", "num_bindings") if version < 8.5 else ("tensor", "num_io_tensors")
         setattr(self, count, 3)
@@ -82,10 +82,10 @@ class Engine:
         red, image, blue = (
             np.frombuffer(
                 self.library.alive[addresses[name]], "u1" if kind == "UINT8" else "f4"
-            ).reshape(shape)[0]
+            ).reshape(shape)
             for name, (shape, kind) in self.tensors.items()
         )
-        planes = image.transpose(2, 0, 1) if image.dtype == np.uint8 else image
+        planes = np.moveaxis(image, 3 if image.dtype == np.uint8 else 1, 0)
         self.library.queue += [
             lambda: np.copyto(blue, planes[0]),
             lambda: np.copyto(red, planes[2]),
@@ -111,9 +111,12 @@ def board(monkeypatch, tmp_path):
     monkeypatch.setattr(cuda, "load_library", lambda: library)
     monkeypatch.setattr(cuda, "find_gpu", lambda: XAVIER)
     monkeypatch.setattr(Bundle, "read", lambda bundle, graph: b"")
-    monkeypatch.setattr(
-        engine_builder, "build_engine", lambda _, __, size, *___: built.append(size) or bytes(size)
-    )
+
+    def build(trt, graph, size, precision, dla, batch):
+        built.append(size)
+        return bytes([*size, batch])
+
+    monkeypatch.setattr(engine_builder, "build_engine", build)
 
     def start(version=10, precision="fp16", dla=-1):
         settings = RuntimeSettings("tensorrt", "GPU", precision, dla=dla)
@@ -173,6 +176,18 @@ def test_an_engine_built_ahead_is_used_and_spares_the_nominal_one(board):
     for source in [(96, 64), (400, 600)]:
         runtime.request(runtime.fit(SPEC, source).canvas)
     assert board.built == [(64, 96)]
+
+
+@pytest.mark.parametrize("version", [8.2, 8.5])
+def test_batches_are_used_only_once_their_engine_is_built(board, version):
+    assert not board.start(version).batches((96, 64))
+    board.start(version).batch_request((96, 64))
+    runtime = board.start(version)
+    assert (runtime.batches((96, 64)), runtime.batches((64, 96))) == (True, False)
+    request = runtime.batch_request((96, 64))
+    request.canvas[:] = images = np.random.default_rng(0).integers(0, 256, (BATCH, 64, 96, 3))
+    assert np.array_equal(request.run(), np.moveaxis(images, 3, 0)[::2])
+    assert len(board.built) == 1
 
 
 def test_version_precision_dla_and_gpu_each_have_their_own_engines(board, monkeypatch):

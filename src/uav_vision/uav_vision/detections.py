@@ -1,6 +1,6 @@
 """The one type that carries objects between all stages."""
 
-from typing import Any, Optional
+from typing import Any, Optional, Sequence
 
 import numpy as np
 
@@ -32,6 +32,11 @@ class Detections:
     @classmethod
     def empty(cls) -> "Detections":
         return cls([], [], [])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        columns = zip(*((x.boxes, x.scores, x.classes, x.track_ids) for x in parts))
+        return cls(*(np.concatenate(column) for column in columns))
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -26,6 +26,8 @@ class Letterbox(NamedTuple):
         window = canvas[top:bottom, left:right]
         if frame.to_bgr is None:
             cv2.resize(frame.pixels, self.content, dst=window)
+        elif frame.pixels.shape[:2] == window.shape[:2]:
+            cv2.cvtColor(frame.pixels, frame.to_bgr, dst=window)
         else:
             cv2.cvtColor(cv2.resize(frame.pixels, self.content), frame.to_bgr, dst=window)
         canvas[:top] = canvas[bottom:] = PADDING_GREY
@@ -66,6 +68,11 @@ class InputSpec(NamedTuple):
             corner = ((canvas[0] - content[0]) // 2, (canvas[1] - content[1]) // 2)
             return Letterbox(source, content, canvas, corner)
         return Letterbox(source, content, canvas)
+
+    def fixed(self, canvas: Size) -> "InputSpec":
+        """The same input, held to one of its canvases."""
+        resize = "letterbox" if self.resize == "aspect" else self.resize
+        return InputSpec(*canvas, self.multiple, resize)
 
     def _snap(self, side: float) -> int:
         return max(1, round(side / self.multiple)) * self.multiple

@@ -14,22 +14,25 @@ def suppress(found: Detections, threshold: float, diou_beta: Optional[float] = N
     the centres and c the diagonal of the enclosing box. The result is in falling order of score.
     """
     ranked = found.best()
-    if len(ranked) < 2:
-        return ranked
     better, worse = overlapping_pairs(ranked, threshold)[:2]
     if diou_beta is not None:
         first, second = ranked.boxes[better].T, ranked.boxes[worse].T
-        close = _iou(first, second) - _centre_distance(first, second) ** diou_beta > threshold
+        close = iou(first, second) - _centre_distance(first, second) ** diou_beta > threshold
         better, worse = better[close], worse[close]
-    kept = np.ones(len(ranked), bool)
+    return ranked[survivors(len(ranked), better, worse)]
+
+
+def survivors(count: int, better: np.ndarray, worse: np.ndarray) -> np.ndarray:
+    """A mask of the rows that remain when each `better` one that remains removes its `worse`."""
+    kept = np.ones(count, bool)
     while better.size:
         # A box that no undecided box threatens is kept for good, and its victims are gone.
-        threatened = np.zeros(len(ranked), bool)
+        threatened = np.zeros(count, bool)
         threatened[worse] = True
         kept[worse[~threatened[better]]] = False
         undecided = kept[better] & kept[worse]
         better, worse = better[undecided], worse[undecided]
-    return ranked[kept]
+    return kept
 
 
 def overlapping_pairs(
@@ -38,7 +41,7 @@ def overlapping_pairs(
     """Rows i < j of one class whose IoU is over `threshold`, and that IoU."""
     boxes = found.boxes
     # Lay the classes side by side on one axis, and sweep along it.
-    shift = found.classes * (boxes.max() - boxes.min() + 1)
+    shift = found.classes * (boxes.max(initial=0) - boxes.min(initial=0) + 1)
     order = np.argsort(boxes[:, 0] + shift)
     columns = np.ascontiguousarray(boxes[order].T)
     left, top, right, bottom = columns
@@ -51,13 +54,13 @@ def overlapping_pairs(
     depth = bottom - threshold * (bottom - top)
     level = np.flatnonzero((top[second] <= depth[first]) & (top[first] <= depth[second]))
     first, second = first[level], second[level]
-    overlap = _iou(columns[:, first], columns[:, second])
+    overlap = iou(columns[:, first], columns[:, second])
     over = overlap > threshold
     first, second = order[first[over]], order[second[over]]
     return np.minimum(first, second), np.maximum(first, second), overlap[over]
 
 
-def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of boxes given as four rows: left, top, right, bottom."""
     sides = np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])
     common = np.maximum(sides, 0).prod(axis=0)

@@ -12,7 +12,7 @@ from uav_perception.commands import options
 from uav_perception.commands.engine import camera_size
 from uav_vision.detector import Detector
 from uav_vision.errors import UavError
-from uav_vision.frames import Frame, frame_of
+from uav_vision.frames import Frame, check_size, frame_of
 from uav_vision.memory import keep_freed_memory
 from uav_vision.pipeline import map_ahead
 from uav_vision.reference import check_reference, load_reference
@@ -24,13 +24,14 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--seconds", type=float, default=10, help="to time for (default: 10)")
     options.add_model_options(parser)
+    options.add_tiling(parser)
 
 
 def run(arguments: Namespace) -> None:
     if not 0 < arguments.seconds < np.inf:
         raise UavError(f"--seconds must be above zero, not {arguments.seconds}")
     keep_freed_memory()
-    choice = choose(arguments.device, arguments.model)
+    choice = choose(arguments.device, arguments.model, options.tiling(arguments))
     frame, _ = load_reference(choice.bundle)
     detector = choice.open()
     print(f"{choice.bundle.name} on {choice.device.name}: {detector.runtime.description}")
@@ -45,6 +46,7 @@ def run(arguments: Namespace) -> None:
         print("Boxes unproven: the model finds none in the reference image, here or at export")
 
     if arguments.camera:
+        check_size(arguments.camera)
         frame = frame_of(cv2.resize(frame.pixels, arguments.camera))
     _time(detector, frame, choice.device.settings.requests, arguments.seconds)
 

@@ -44,6 +44,7 @@ def configure(parser: ArgumentParser) -> None:
         help="write targets.geojson from a bag's pose, with these locator parameters",
     )
     options.add_model_options(parser)
+    options.add_tiling(parser)
     options.add_input_options(parser)
     options.add_overwrite(parser)
 
@@ -55,7 +56,7 @@ def _names(text: str) -> Tuple[str, ...]:
 def run(arguments: Namespace) -> None:
     keep_freed_memory()
     refuse_overwrite(arguments.out, arguments.overwrite)
-    choice = choose(arguments.device, arguments.model)
+    choice = choose(arguments.device, arguments.model, options.tiling(arguments))
     labels, defaults = choice.bundle.model.labels, choice.bundle.model.thresholds
     given = {k: v for k, v in vars(arguments).items() if k in defaults._fields and v is not None}
     thresholds = defaults._replace(**given).checked(labels)
@@ -70,9 +71,9 @@ def run(arguments: Namespace) -> None:
     def detect(shot: Shot) -> Tuple[Shot, Frame, Result]:
         try:
             frame = shot.load(detector.decode)
+            result = detector.detect(frame, thresholds)
         except UavError as error:
             raise UavError(f"{shot.file}: {error}") from error
-        result = detector.detect(frame, thresholds)
         # Drawing must not change the boxes, so it decodes again where it needs more pixels.
         if arguments.draw and frame.reduction > 1:
             frame = shot.load(frames.decode)

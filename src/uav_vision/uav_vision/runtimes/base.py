@@ -12,6 +12,7 @@ from uav_vision.letterbox import InputSpec, Letterbox
 
 PRECISIONS = ("fp32", "fp16", "int8")
 KEPT_SHAPES = 8  # how many canvas sizes stay compiled
+BATCH = 4  # tiles in one inference, which bounds a request's memory
 
 
 def import_library(module: str, remedy: str) -> Any:
@@ -51,3 +52,11 @@ class Runtime(abc.ABC):
     @abc.abstractmethod
     def request(self, canvas: Size) -> Request:
         """A new request for inputs of this size, which may run beside the others."""
+
+    def batches(self, canvas: Size) -> bool:
+        """Whether `batch_request` is worth using, and can be had without delay."""
+        return False
+
+    def batch_request(self, canvas: Size) -> Request:
+        """A request whose canvas and outputs all have a first axis of `BATCH` images."""
+        raise UavError(f"{self.description} takes one image at a time")

@@ -23,6 +23,10 @@ _PROGRESS_SECONDS = 15.0
 log = logging.getLogger(__name__)
 
 
+class FixedBatch(UavError):
+    """As in an imported graph, whose constants may assume it."""
+
+
 @lru_cache(None)
 def logger_of(trt: Any) -> Any:
     """TensorRT keeps the first logger that it is given, for the life of the process."""
@@ -34,7 +38,9 @@ def is_strongly_typed(trt: Any) -> bool:
     return not hasattr(trt.BuilderFlag, "FP16")
 
 
-def build_engine(trt: Any, graph: bytes, canvas: Size, precision: str, dla: int = -1) -> bytes:
+def build_engine(
+    trt: Any, graph: bytes, canvas: Size, precision: str, dla: int = -1, batch: int = 1
+) -> bytes:
     builder = trt.Builder(logger_of(trt))
     explicit_batch = getattr(trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
     network = builder.create_network(0 if explicit_batch is None else 1 << int(explicit_batch))
@@ -43,8 +49,11 @@ def build_engine(trt: Any, graph: bytes, canvas: Size, precision: str, dla: int 
         errors = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise UavError(f"TensorRT {trt.__version__} cannot read this model: {errors}")
     image, (width, height) = network.get_input(0), canvas
+    if batch > 1 and image.shape[0] != -1:
+        raise FixedBatch("this model's graph takes one image at a time")
     image.name = INPUT
-    image.shape = (1, 3, height, width) if image.dtype == trt.float32 else (1, height, width, 3)
+    planar = image.dtype == trt.float32
+    image.shape = (batch, 3, height, width) if planar else (batch, height, width, 3)
     # An engine lists its outputs in an order of its own.
     for index in range(network.num_outputs):
         network.get_output(index).name = OUTPUT.format(index)

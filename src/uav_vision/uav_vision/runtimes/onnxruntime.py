@@ -1,7 +1,7 @@
 """Microsoft's ONNX Runtime, for machines that have neither OpenVINO nor TensorRT."""
 
 import os
-from typing import Any, List
+from typing import Any, List, Tuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from uav_vision.bundle import FLOAT, Bundle
 from uav_vision.errors import UavError
 from uav_vision.frames import Size
 from uav_vision.runtimes import cuda
-from uav_vision.runtimes.base import Request, Runtime, RuntimeSettings, import_library
+from uav_vision.runtimes.base import BATCH, Request, Runtime, RuntimeSettings, import_library
 
 _PROVIDERS = {"CPU": "CPUExecutionProvider", "GPU": "CUDAExecutionProvider"}
 _ERRORS_ONLY = 3
@@ -49,20 +49,30 @@ class OnnxRuntime(Runtime):
         if _PROVIDERS[target] not in self._session.get_providers():
             raise UavError("ONNX Runtime cannot start CUDA: check the driver, CUDA and cuDNN")
         self.description = f"ONNX Runtime {library.__version__} on {target}, fp32"
+        self._target = target
 
     def request(self, canvas: Size) -> Request:
-        return _OnnxRequest(self._session, canvas)
+        return _OnnxRequest(self._session, (canvas[1], canvas[0], 3))
+
+    def batches(self, canvas: Size) -> bool:
+        """An axis that is open has a name, or None, for its length."""
+        return self._target == "GPU" and not isinstance(self._session.get_inputs()[0].shape[0], int)
+
+    def batch_request(self, canvas: Size) -> Request:
+        return _OnnxRequest(self._session, (BATCH, canvas[1], canvas[0], 3))
 
 
 class _OnnxRequest(Request):
-    def __init__(self, session: Any, canvas: Size) -> None:
+    def __init__(self, session: Any, shape: Tuple[int, ...]) -> None:
         self._session = session
-        self.canvas = np.empty((canvas[1], canvas[0], 3), np.uint8)
+        self.canvas = np.empty(shape, np.uint8)
         image = session.get_inputs()[0]
         self._name, self._takes_bytes = image.name, image.type == "tensor(uint8)"
 
     def run(self) -> List[np.ndarray]:
-        image = self.canvas
+        single = self.canvas.ndim == 3
+        images = self.canvas[None] if single else self.canvas
         if not self._takes_bytes:
-            image = image.transpose(2, 0, 1).astype(np.float32, order="C")
-        return [output[0] for output in self._session.run(None, {self._name: image[None]})]
+            images = images.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+        outputs = self._session.run(None, {self._name: images})
+        return [output[0] if single else output for output in outputs]

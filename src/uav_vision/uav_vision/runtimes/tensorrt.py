@@ -11,7 +11,14 @@ from uav_vision.errors import UavError
 from uav_vision.frames import Size
 from uav_vision.letterbox import InputSpec, Letterbox
 from uav_vision.runtimes import cuda, engine_builder
-from uav_vision.runtimes.base import KEPT_SHAPES, Request, Runtime, RuntimeSettings, import_library
+from uav_vision.runtimes.base import (
+    BATCH,
+    KEPT_SHAPES,
+    Request,
+    Runtime,
+    RuntimeSettings,
+    import_library,
+)
 from uav_vision.runtimes.engine_builder import INPUT, OUTPUT, is_strongly_typed
 from uav_vision.runtimes.engine_cache import EngineCache
 
@@ -75,10 +82,9 @@ class TensorRtRuntime(Runtime):
             self._loader.DLA_core = self._dla
             processor += f" DLA {self._dla}"
         self.description = f"TensorRT {trt.__version__} on {processor}, {self._precision}"
-        self.cache = EngineCache(
-            (self._graph.sha256, self.description, tuple(gpu), engine_builder.REVISION)
-        )
-        self._built = self.cache.sizes()
+        recipe = (self._graph.sha256, self.description, tuple(gpu), engine_builder.REVISION)
+        self.cache, self.batch_cache = EngineCache(recipe), EngineCache((*recipe, BATCH))
+        self._list_engines()
         self._engine = lru_cache(KEPT_SHAPES)(self._load)
 
     def fit(self, spec: InputSpec, source: Size) -> Letterbox:
@@ -87,8 +93,7 @@ class TensorRtRuntime(Runtime):
         if spec.resize != "aspect" or ideal.canvas in self._built:
             return ideal
         fits = (
-            InputSpec(*canvas, spec.multiple, "letterbox").fit(source)
-            for canvas in self._built or [(spec.width, spec.height)]
+            spec.fixed(canvas).fit(source) for canvas in self._built or [(spec.width, spec.height)]
         )
         best = max(fits, key=lambda letterbox: letterbox.content)
         if best.canvas != ideal.canvas and source != (spec.width, spec.height):
@@ -96,16 +101,27 @@ class TensorRtRuntime(Runtime):
         return best
 
     def request(self, canvas: Size) -> Request:
-        return _TensorRtRequest(self._engine(canvas))
+        return _TensorRtRequest(self._engine(canvas, 1))
 
-    def _load(self, canvas: Size) -> Any:
-        engine = self.cache.get(
-            canvas, partial(self._build, canvas), self._loader.deserialize_cuda_engine
+    def batches(self, canvas: Size) -> bool:
+        if canvas not in self._batched:
+            _advise_batches_once()
+        return canvas in self._batched
+
+    def batch_request(self, canvas: Size) -> Request:
+        return _TensorRtRequest(self._engine(canvas, BATCH))
+
+    def _list_engines(self) -> None:
+        self._built, self._batched = self.cache.sizes(), self.batch_cache.sizes()
+
+    def _load(self, canvas: Size, batch: int) -> Any:
+        engine = (self.cache if batch == 1 else self.batch_cache).get(
+            canvas, partial(self._build, canvas, batch), self._loader.deserialize_cuda_engine
         )
-        self._built = self.cache.sizes()
+        self._list_engines()
         return engine
 
-    def _build(self, canvas: Size) -> bytes:
+    def _build(self, canvas: Size, batch: int) -> bytes:
         log.info(
             "building a %dx%d engine of %s (%s). This takes minutes on a board, once; "
             "`uav engine build` does it ahead of a flight",
@@ -114,7 +130,9 @@ class TensorRtRuntime(Runtime):
             self.description,
         )
         graph = self._bundle.read(self._graph)
-        return engine_builder.build_engine(self._trt, graph, canvas, self._precision, self._dla)
+        return engine_builder.build_engine(
+            self._trt, graph, canvas, self._precision, self._dla, batch
+        )
 
 
 @lru_cache(KEPT_SHAPES)
@@ -125,6 +143,14 @@ def _advise_once(source: Size, canvas: Size) -> None:
         *source,
         *canvas,
         *source,
+    )
+
+
+@lru_cache(1)
+def _advise_batches_once() -> None:
+    log.info(
+        "tiles run one at a time: `uav engine build --tile --camera WxH` builds an engine "
+        "for batches, unless the model was imported"
     )
 
 
@@ -154,20 +180,21 @@ class _TensorRtRequest(Request):
             self._enqueue = partial(self._context.execute_async_v2, addresses)
         self._input = buffers.pop(INPUT)
         self._outputs = [buffers[OUTPUT.format(index)] for index in range(len(buffers))]
-        image = self._input.host[0]
-        self._planes = None if image.dtype == np.uint8 else image
-        self.canvas = image if self._planes is None else np.empty((*image.shape[1:], 3), np.uint8)
+        self._images: Any = 0 if len(self._input.host) == 1 else slice(None)
+        image = self._input.host[self._images]
+        self._floats = None if image.dtype == np.uint8 else np.moveaxis(image, -3, -1)
+        self.canvas = image if self._floats is None else np.empty(self._floats.shape, np.uint8)
 
     def run(self) -> List[np.ndarray]:
-        if self._planes is not None:
-            self._planes[:] = self.canvas.transpose(2, 0, 1)
+        if self._floats is not None:
+            self._floats[:] = self.canvas
         self._stream.upload(self._input)
         if not self._enqueue(self._stream.handle):
             raise UavError("TensorRT could not run the engine; its messages above say why")
         for output in self._outputs:
             self._stream.download(output)
         self._stream.wait()
-        return [output.host[0] for output in self._outputs]
+        return [output.host[self._images] for output in self._outputs]
 
 
 def _buffer(dimensions: Any, dtype: Any) -> cuda.Buffer:
