@@ -10,6 +10,7 @@ from rclpy.parameter import parameter_value_to_python
 _NAMES = (
     "confidence", "classes", "nms_overlap", "max_detections",
     "model", "runtime", "target", "precision", "requests",
+    "tile", "tile_size", "tile_overlap",
 )  # fmt: skip
 _PATIENCE_SECONDS = 2.0
 

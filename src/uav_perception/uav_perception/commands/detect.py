@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import List, Optional, Sequence, Tuple
 
+import cv2
 from tqdm import tqdm
 
 from uav_data.annotated import annotated_images, annotated_video
@@ -55,6 +56,7 @@ def _names(text: str) -> Tuple[str, ...]:
 
 def run(arguments: Namespace) -> None:
     keep_freed_memory()
+    cv2.setNumThreads(1)  # frames already overlap on threads of our own
     refuse_overwrite(arguments.out, arguments.overwrite)
     choice = choose(arguments.device, arguments.model, options.tiling(arguments))
     labels, defaults = choice.bundle.model.labels, choice.bundle.model.thresholds

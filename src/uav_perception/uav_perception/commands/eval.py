@@ -38,6 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     add("input", type=Path, help="a labelled bag or dataset, or a board's recording")
     add("--out", type=Path, required=True, help="the folder for the report")
     options.add_model_options(parser)
+    options.add_tiling(parser)
     options.add_input_options(parser)
     options.add_overwrite(parser)
 
@@ -89,6 +90,8 @@ def run(arguments: Namespace) -> None:
         raise UavError("give only one of --model, --detections and --external")
     if arguments.external and benchmark.confidence != Benchmark().confidence:
         raise UavError("--confidence does not reach an external node: set its own threshold")
+    if options.tiling(arguments).checked().tile and (arguments.external or arguments.detections):
+        raise UavError("--tile sets our own detector, which --external and --detections do not run")
     if not (0 <= arguments.min_ap50 <= 1 and arguments.min_fps >= 0):
         raise UavError("--min-ap50 must be from 0 to 1, and --min-fps 0 or more")
     several = len(arguments.model or arguments.detections or ()) > 1
@@ -99,7 +102,7 @@ def run(arguments: Namespace) -> None:
         evaluation.require_labels(bag, str(arguments.input))
         if arguments.detections or not offline.has_images(bag):
             asked = benchmark._replace(detections_topic="") != Benchmark()
-            if asked or arguments.model or arguments.external or arguments.ros:
+            if asked or arguments.tile or arguments.model or arguments.external or arguments.ros:
                 raise UavError("a recording is scored as it was made: it takes no replay options")
             reports = _score_recordings(bag, rules, arguments)
         else:
@@ -147,7 +150,8 @@ def _score_detectors(
         )
     choices: List[Optional[Choice]] = [None]
     if not arguments.external:
-        choices = [choose(arguments.device, model) for model in arguments.model or [""]]
+        tiling = options.tiling(arguments)
+        choices = [choose(arguments.device, model, tiling) for model in arguments.model or [""]]
     offered = [choice.bundle.model.labels for choice in choices if choice]
     labels = offline.read_labels(bag)
     offline.check_classes(labels, offered, rules.class_map, rules.shared_classes)
@@ -182,6 +186,7 @@ def _detected(choice: Choice, bag: Bag, labels: Run, arguments: Namespace) -> Ru
             **thresholds._asdict(),
             "classes": [*thresholds.classes],
             **settings._asdict(),
+            **choice.tiling._asdict(),
         },
         "machine": describe_machine(),
     }

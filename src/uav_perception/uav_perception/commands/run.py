@@ -14,6 +14,7 @@ from uav_vision.errors import UavError
 
 def configure(parser: ArgumentParser) -> None:
     options.add_model_options(parser)
+    options.add_tiling(parser)
     add = parser.add_argument
     add("--source", default="", help="a camera, stream, pipeline, video, folder or bag")
     add("--image-topic", default="", help="the topic of the images (default: image), or a bag's")
@@ -37,7 +38,7 @@ def run(arguments: Namespace) -> None:
         raise UavError("a namespace has letters, digits and _ between slashes, and no digit first")
     params_file = checked_params_file(arguments.params_file)
     job = Job._make(getattr(arguments, name) for name in Job._fields)
-    plan = detect_plan(choose(arguments.device, arguments.model), job)
+    plan = detect_plan(choose(arguments.device, arguments.model, options.tiling(arguments)), job)
     os.environ.update(plan.environment)
     status = run_shared(plan.nodes, params_file, ["--ros-args", "--remap", f"__ns:={namespace}"])
     if status:

@@ -36,7 +36,7 @@ def checked_params_file(name: str) -> str:
 
 
 def detector_node(choice: Choice, **parameters: Any) -> NodePlan:
-    settings = choice.device.settings._asdict()
+    settings = {**choice.device.settings._asdict(), **choice.tiling._asdict()}
     return NodePlan(
         "uav_detector", "detector", {"model": str(choice.bundle.folder), **settings, **parameters}
     )

@@ -24,10 +24,10 @@ def import_onnxruntime() -> Any:
 def check(settings: RuntimeSettings) -> None:
     if settings.target not in _PROVIDERS:
         raise UavError(f"ONNX Runtime's target is {' or '.join(_PROVIDERS)}, not {settings.target}")
+    if settings.target == "GPU":
+        cuda.find_gpu()  # first, which spares `auto` the import on a machine that has none
     if _PROVIDERS[settings.target] not in import_onnxruntime().get_available_providers():
         raise UavError("this ONNX Runtime lacks CUDA: replace it with `onnxruntime-gpu`")
-    if settings.target == "GPU":
-        cuda.find_gpu()
 
 
 def open_bundle(bundle: Bundle, settings: RuntimeSettings) -> Runtime:
