@@ -71,6 +71,7 @@ for variant, precision in [("float", "fp32"), ("fp16", "fp16"), ("int8-tensorrt"
     graph = bundle.read(bundle.graph([variant], ["float32-nchw", "uint8-nhwc"]))
     canvas = bundle.model.input.fit((640, 480)).canvas
     sizes[variant] = len(build_engine(trt, graph, canvas, precision))
+sizes["batched"] = len(build_engine(trt, graph, canvas, precision, batch=4))
 print(json.dumps(sizes))
 """
 
@@ -151,6 +152,7 @@ def test_nvidias_builder_accepts_a_shipped_bundle(model, nvidia):
     said = runner(sys.executable, nvidia)("-c", BUILD_ENGINE, model)
     sizes = json.loads(said.splitlines()[-1])
     assert sizes["float"] > sizes["fp16"] > 0 < sizes["int8-tensorrt"]
+    assert sizes["batched"] > 0
 
 
 @pytest.mark.parametrize("model", model_names())

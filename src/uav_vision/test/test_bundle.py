@@ -56,7 +56,7 @@ def test_a_manifest_saved_on_windows_opens(tmp_path):
     [
         ({"format_version": 2}, "upgrade"),
         ({"labels": ["car", "car"]}, "different names"),
-        ({"head": {"type": "detr"}}, "supports yolo"),
+        ({"head": {"type": "detr"}}, "supports .*yolo"),
         ({"head": {"type": "yolo"}}, "incomplete"),
         ({"thresholds": {}}, "lacks 'confidence'"),
         ({"input": {**VERSION_1["input"], "width": 50}}, "multiples"),

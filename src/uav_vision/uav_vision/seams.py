@@ -44,7 +44,7 @@ def _links(
 ) -> Tuple[np.ndarray, np.ndarray]:
     """Pairs of fragments, each way round, that continue each other across a seam."""
     first, second, _ = nms.overlapping_pairs(found, 0)
-    broken = cut.any(axis=1)
+    broken = cut.sum(axis=1) > 0
     across = (views[first] != views[second]) & (broken[first] | broken[second])
     first, second = first[across], second[across]
     # Only what both tiles see can be compared.
