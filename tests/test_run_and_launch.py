@@ -188,3 +188,38 @@ def test_launch_logs_no_password(watcher, command):
     logs = [path for path in watcher.folder.rglob("*") if path.is_file()]
     assert len(logs) > 1
     assert [path for path in logs if b"hunter2" in path.read_bytes()] == []
+
+
+@needs_launch
+@pytest.mark.parametrize(
+    ("file", "mistake", "meant"),
+    [
+        ("detect", "devcie:=cpu", "device"),
+        ("detect", "track:=ture", "true"),
+        ("detect", "device:=cpy", "cpu"),
+        ("detect", "log_level:=warning", "warn"),
+        ("evaluate", "protocl:=voc", "protocol"),
+        ("evaluate", "shared_classes:=flase", "false"),
+    ],
+)
+def test_launch_refuses_a_mistyped_argument(file, mistake, meant):
+    command = ["ros2", "launch", "uav_perception", f"{file}.launch.py", mistake]
+    command += ["bag:=unread"] if file == "evaluate" else []
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode != 0
+    assert f"Did you mean {meant}?" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("mistake", ["--devcie=cpu", "devcie:=cpu"])
+def test_uav_run_refuses_a_mistyped_argument(mistake):
+    result = subprocess.run([*uav_run(), mistake], capture_output=True, text=True, timeout=PATIENCE)
+    assert (result.returncode, "Did you mean --device?" in result.stderr) == (2, True)
+
+
+@needs_launch
+def test_a_users_launch_file_keeps_its_own_arguments(footage, tmp_path):
+    ours = "$(find-pkg-share uav_perception)/launch/detect.launch.py"
+    (tmp_path / "detect.launch.xml").write_text(f'<launch><include file="{ours}"/></launch>')
+    source = footage["source"] / "0.jpg"
+    command = ["ros2", "launch", tmp_path / "detect.launch.xml", "devices:=2", f"source:={source}"]
+    subprocess.run(command, check=True, timeout=PATIENCE)

@@ -1,6 +1,5 @@
 """Frames from a video or a folder of images, paced as a camera would give them."""
 
-import re
 import time
 from pathlib import Path
 from typing import Any, Callable, Iterator, List, Optional
@@ -10,6 +9,7 @@ import cv2
 from uav_camera.live import Capture
 from uav_camera.sources import Kind, Source
 from uav_vision.errors import UavError
+from uav_vision.files import natural_key
 from uav_vision.frames import IMAGE_SUFFIXES, Frame, decode, frame_of
 
 _FALLBACK_RATE = 10.0
@@ -49,7 +49,7 @@ def _image_files(path: Path) -> List[Path]:
     files = path.glob("[!.]*") if path.is_dir() else [path]
     return sorted(
         (file for file in files if file.suffix.lower() in IMAGE_SUFFIXES),
-        key=lambda file: re.sub(r"\d+", lambda n: n.group().zfill(32), file.name.lower()),
+        key=lambda file: natural_key(file.name),
     )
 
 

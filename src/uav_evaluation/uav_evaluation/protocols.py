@@ -9,7 +9,7 @@ import numpy as np
 from uav_evaluation.matching import EXCUSED, IOUS, Matcher
 from uav_evaluation.metrics import MAX_DETECTIONS, RECALLS, Scores, coco_scores, group_score
 from uav_evaluation.scored_frame import ScoredFrame, outside_ignored, outside_ignored_visdrone
-from uav_vision.errors import UavError
+from uav_vision.errors import UavError, suggestion
 
 _VISDRONE_LIMITS = (1, 10, 100, MAX_DETECTIONS)
 
@@ -94,5 +94,8 @@ PROTOCOLS = {
 
 def find_protocol(name: str) -> Protocol:
     if name not in PROTOCOLS:
-        raise UavError(f"the protocol must be one of {', '.join(PROTOCOLS)}, not {name!r}")
+        raise UavError(
+            f"the protocol must be one of {', '.join(PROTOCOLS)}, not {name!r}"
+            + suggestion(name, PROTOCOLS)
+        )
     return PROTOCOLS[name]

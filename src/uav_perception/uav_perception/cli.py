@@ -1,13 +1,15 @@
 """The `uav` command. A subcommand's module is loaded only when it is called."""
 
 import argparse
+import contextlib
 import importlib
 import logging
-import signal
+import re
 import sys
 from typing import List, Optional
 
-from uav_vision.errors import UavError
+from uav_perception.stopping import stop_on_signals
+from uav_vision.errors import UavError, suggestion
 
 # Each is a module in `commands`, with `configure(parser)` and `run(arguments)`.
 COMMANDS = {
@@ -37,13 +39,15 @@ _TRAINING_LIBRARIES = {
 
 
 def main(words: Optional[List[str]] = None) -> int:
+    """A caller that gives the `words` keeps its own handling of signals."""
+    own_process = words is None
     words = sys.argv[1:] if words is None else words
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(format="%(message)s")
     for package in ("uav_perception", "uav_training", "uav_vision"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        _run(words)
+        with stop_on_signals() if own_process else contextlib.ExitStack():
+            _run(words)
     except KeyboardInterrupt:
         return 130
     except ModuleNotFoundError as error:
@@ -64,7 +68,12 @@ def _run(words: List[str]) -> None:
         if words[:1] == [name]:
             command = importlib.import_module(f"uav_perception.commands.{name}")
             command.configure(subparser)
-    arguments = parser.parse_args(words)
+    arguments, strays = parser.parse_known_args(words)
+    if strays:
+        chosen = choices.choices[arguments.command]
+        name = re.split(":?=", strays[0])[0].lstrip("-")
+        options = re.findall(r"--[\w-]+", chosen.format_usage())
+        chosen.error(f"unknown argument {strays[0]}{suggestion('--' + name, options)}")
     command.run(arguments)
 
 

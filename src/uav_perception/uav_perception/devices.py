@@ -6,7 +6,7 @@ from typing import List, NamedTuple
 
 import yaml
 
-from uav_vision.errors import UavError
+from uav_vision.errors import UavError, suggestion
 from uav_vision.runtimes import check_runtime, cuda
 from uav_vision.runtimes.base import RuntimeSettings
 
@@ -39,6 +39,7 @@ def load_profile(name_or_file: str) -> Device:
         raise UavError(
             f"unknown device {name_or_file!r}: give a profile's file, "
             f"or one of {', '.join([AUTO, *device_names()])}"
+            + suggestion(name_or_file, [AUTO, *device_names()])
         )
     try:
         profile = yaml.safe_load(path.read_bytes())

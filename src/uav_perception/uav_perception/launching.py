@@ -1,28 +1,36 @@
 """A plan as `launch` actions, with the arguments that every launch file takes."""
 
 import json
+import os
 import sys
-from typing import Any, Callable, Dict, List, Mapping, Optional, Tuple
+from typing import Any, Callable, Collection, Dict, List, Mapping, Optional, Tuple
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
 from uav_perception import shared_process
 from uav_perception.devices import AUTO, device_names
 from uav_perception.plans import NodePlan, Plan, checked_params_file
-from uav_vision.errors import UavError
+from uav_vision.errors import UavError, suggestion
 
 Arguments = Mapping[str, Tuple[Optional[str], str]]  # name to default and description
 
+_SWITCH = ("true", "false")
+_LOG_LEVELS = ("debug", "info", "warn", "error", "fatal")
 _COMMON: Arguments = {
     "device": (AUTO, f"{AUTO}, {', '.join(device_names())}, or a profile's file"),
     "model": ("", "A shipped model or a bundle's folder; the device's default if empty"),
     "namespace": ("", "For every node and topic"),
     "params_file": ("", "A ROS parameter file, which overrides what is chosen here"),
     "use_sim_time": ("false", "true or false"),
-    "log_level": ("info", "debug, info, warn, error or fatal"),
+    "log_level": ("info", ", ".join(_LOG_LEVELS)),
 }
+# Read by launch and launch_ros themselves.
+_BUILT_IN = (
+    "emulate_tty", "launch-prefix", "launch-prefix-filter",
+    "ros_namespace", "sigkill_timeout", "sigterm_timeout",
+)  # fmt: skip
 _RESPAWN_SECONDS = 2.0
 
 
@@ -31,6 +39,12 @@ def describe(arguments: Arguments, make_plan: Callable[[Dict[str, str]], Plan]) 
 
     def start(context: Any) -> List[Any]:
         values = {name: context.launch_configurations[name] for name in everything}
+        if _is_launched_directly(context):
+            _refuse_unknown(context.argv, everything)
+        _check_choice(values, "log_level", _LOG_LEVELS)
+        for name, (default, _) in everything.items():
+            if default in _SWITCH:
+                _check_choice(values, name, _SWITCH)
         plan = make_plan(values)
         params_file = checked_params_file(values["params_file"])
         if plan.shared:
@@ -45,9 +59,35 @@ def describe(arguments: Arguments, make_plan: Callable[[Dict[str, str]], Plan]) 
 
 
 def flag(values: Mapping[str, str], name: str) -> bool:
-    if values[name].lower() not in ("true", "false"):
-        raise UavError(f"{name} must be true or false, not {values[name]!r}")
     return values[name].lower() == "true"
+
+
+def _is_launched_directly(context: Any) -> bool:
+    """Under a user's own launch file, the command line's arguments are that file's."""
+    root = getattr(context.locals.event, "launch_description", None)
+    # Unlike `ros2 launch`, a program may run this description with no file round it.
+    file = getattr(context.locals, "current_launch_file_path", None)
+    return root is not None and any(
+        isinstance(entity, IncludeLaunchDescription)
+        and os.path.abspath(entity.launch_description_source.location) == file
+        for entity in root.entities
+    )
+
+
+def _refuse_unknown(words: List[str], known: Collection[str]) -> None:
+    for name in (word.partition(":=")[0] for word in words):
+        if name not in known and name not in _BUILT_IN:
+            raise UavError(
+                f"there is no argument {name}; --show-args lists them{suggestion(name, known)}"
+            )
+
+
+def _check_choice(values: Mapping[str, str], name: str, choices: Collection[str]) -> None:
+    if values[name].lower() not in choices:
+        raise UavError(
+            f"{name} must be {' or '.join(choices)}, not {values[name]!r}"
+            + suggestion(values[name], choices)
+        )
 
 
 def _node(node: NodePlan, plan: Plan, params_file: str, values: Mapping[str, str]) -> Any:

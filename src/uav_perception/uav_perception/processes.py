@@ -13,10 +13,11 @@ from typing import Dict
 import yaml
 
 from uav_perception.plans import NodePlan, Plan
+from uav_transport.segments import remove_segments, segments_of
 from uav_vision.errors import UavError
 
 _POLL_SECONDS = 0.02
-_STOP_SECONDS = 1.5
+_STOP_SECONDS = 1.0  # within the time that `stopping` allows
 _PR_SET_PDEATHSIG = 1
 
 
@@ -87,5 +88,7 @@ def _stop(processes: "Dict[str, subprocess.Popen[bytes]]") -> None:
         try:
             process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
+            segments = segments_of(process.pid)
             process.kill()
             process.wait()
+            remove_segments(segments)

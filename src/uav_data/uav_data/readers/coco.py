@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from uav_data.dataset import Dataset
-from uav_data.readers.files import child, natural_key, starts_like
+from uav_data.readers.files import child, starts_like
 from uav_data.readers.json_file import json_files, read_json, record_table, records
 from uav_data.readers.parts import Parts, split_of
 from uav_data.readers.stills import check_size, names_of, only_objects, refuse_missing, still
 from uav_data.readers.table import group_rows
 from uav_vision.detections import Detections
 from uav_vision.errors import UavError
+from uav_vision.files import natural_key
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 

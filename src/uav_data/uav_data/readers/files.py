@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from uav_vision.errors import UavError
+from uav_vision.files import natural_key
 from uav_vision.frames import IMAGE_SUFFIXES
 
 MAX_LABEL_MIB = 128
@@ -16,12 +17,6 @@ _ORIENTATION_TAG = 274
 
 # Pillow only reads headers here. Its own limit would refuse aerial scenes; this one is OpenCV's.
 Image.MAX_IMAGE_PIXELS = 2**30
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Sorts frame2 before frame10."""
-    parts = re.split(r"(\d+)", name.lower())
-    return [int(part) if part.isdecimal() else part for part in parts], name
 
 
 def matching(folder: Path | None, pattern: str) -> list[Path]:

@@ -16,7 +16,6 @@ from uav_data.readers.files import (
     by_stem,
     child,
     list_images,
-    natural_key,
     read_label_bytes,
     read_lines,
     with_suffix,
@@ -33,6 +32,7 @@ from uav_data.readers.stills import (
 from uav_data.readers.table import Table
 from uav_vision.detections import Detections
 from uav_vision.errors import UavError
+from uav_vision.files import natural_key
 
 _log = logging.getLogger(__name__)
 

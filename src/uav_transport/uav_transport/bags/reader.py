@@ -4,12 +4,11 @@ Uncompressed sqlite3 needs nothing but Python. The other kinds load their librar
 """
 
 import logging
-import re
 import shutil
 import tempfile
 import weakref
 from pathlib import Path
-from typing import Any, Collection, Dict, Iterator, List, Tuple
+from typing import Any, Collection, Dict, Iterator, List
 
 import yaml
 
@@ -17,6 +16,7 @@ from uav_transport.bags.sqlite_file import SqliteFile
 from uav_transport.bags.storage import Message, Storage, Topic
 from uav_transport.bags.writer import METADATA
 from uav_vision.errors import UavError
+from uav_vision.files import natural_key
 
 __all__ = ["Bag", "Message", "Topic", "is_bag"]
 
@@ -105,13 +105,10 @@ def _unpack(source: Path, target: Path) -> Path:
 
 
 def _files_in(folder: Path) -> List[Path]:
-    def number_order(path: Path) -> Tuple[Any, ...]:
-        return tuple(int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", path.name))
-
     names = {path.name for path in folder.iterdir() if path.name.endswith(_ROS2_ENDINGS)}
     # `ros2 bag play` leaves its decompressed copy beside the original.
     names -= {f"{name}.zstd" for name in names}
-    return sorted((folder / name for name in names), key=number_order)
+    return [folder / name for name in sorted(names, key=natural_key)]
 
 
 def _storage_files(path: Path) -> List[Path]:

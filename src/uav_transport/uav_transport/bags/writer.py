@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterator
 import yaml
 
 from uav_vision.errors import UavError
-from uav_vision.files import refuse_overwrite, staged
+from uav_vision.files import MAKE_ROOM, refuse_overwrite, staged
 
 METADATA = "metadata.yaml"
 _METADATA_VERSION = 5
@@ -47,8 +47,8 @@ def _offered_qos(latched: bool) -> str:
 
 
 class BagWriter:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._database, self._folder = database, folder
         self._topic_ids: Dict[str, Any] = {}
 
     def add_topic(self, name: str, type_name: str, latched: bool = False) -> None:
@@ -59,23 +59,29 @@ class BagWriter:
     def write(self, topic: str, time: int, message: bytes) -> None:
         """`time` is in nanoseconds. Messages of one time play in the order written."""
         row = (self._topic_ids[topic], time, message)
-        self._database.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", row)
+        with _failing_clearly(self._folder):  # here too, because any thread may write
+            self._database.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", row)
+
+
+@contextlib.contextmanager
+def _failing_clearly(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise UavError(f"cannot write {folder}: {error}; {MAKE_ROOM}") from error
 
 
 @contextlib.contextmanager
 def write_bag(folder: Path, overwrite: bool = False) -> Iterator[BagWriter]:
     """The bag appears when the block ends without an error."""
     refuse_overwrite(folder, overwrite)
-    with staged(folder) as draft:
+    with staged(folder) as draft, _failing_clearly(folder):
         draft.mkdir()
         connection = sqlite3.connect(str(draft / _DATABASE), check_same_thread=False)
         with contextlib.closing(connection) as database:
-            try:
-                database.executescript(_SCHEMA)
-                yield BagWriter(database)
-                database.commit()
-            except sqlite3.OperationalError as error:
-                raise UavError(f"cannot write {folder}: {error}") from error
+            database.executescript(_SCHEMA)
+            yield BagWriter(database, folder)
+            database.commit()
             metadata = {"rosbag2_bagfile_information": _metadata(database)}
         (draft / METADATA).write_text(yaml.safe_dump(metadata), "utf-8")
 
