@@ -2,8 +2,7 @@
 
 from typing import Any, Mapping
 
-from uav_perception.catalogue import choose
-from uav_perception.launching import describe, flag
+from uav_perception.launching import chosen, describe, fields
 from uav_perception.plans import Plan
 from uav_perception.plans.detection import Job, detect_plan
 
@@ -19,11 +18,7 @@ ARGUMENTS = {
 
 
 def plan(values: Mapping[str, str]) -> Plan:
-    job = Job._make(
-        flag(values, name) if isinstance(default, bool) else values[name]
-        for name, default in Job()._asdict().items()
-    )
-    return detect_plan(choose(values["device"], values["model"]), job)
+    return detect_plan(chosen(values), fields(Job(), values))
 
 
 def generate_launch_description() -> Any:

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any, Mapping
 
-from uav_perception.catalogue import choose
-from uav_perception.launching import describe, flag
+from uav_perception.launching import chosen, describe, fields, flag
 from uav_perception.plans import Plan
 from uav_perception.plans.evaluation import Benchmark, benchmark_plan, can_score, evaluate_plan
 from uav_transport.bags.reader import Bag
@@ -33,12 +32,12 @@ ARGUMENTS = {
 
 
 def plan(values: Mapping[str, str]) -> Plan:
-    choice = None if flag(values, "external") else choose(values["device"], values["model"])
+    if flag(values, "external") and flag(values, "tile"):
+        raise UavError("tile sets our own detector, which external does not start")
+    choice = None if flag(values, "external") else chosen(values)
     bag, out = Bag(Path(values["bag"]).expanduser()), Path(values["out"]).expanduser()
     topic, overwrite = values["image_topic"], flag(values, "overwrite")
-    benchmark = Benchmark._make(
-        _like(usual, values, name) for name, usual in _USUAL._asdict().items()
-    )
+    benchmark = fields(_USUAL, values)
     if flag(values, "score") and can_score():
         return evaluate_plan(
             choice,
@@ -55,13 +54,6 @@ def plan(values: Mapping[str, str]) -> Plan:
     recording_plan = benchmark_plan(choice, bag, topic, benchmark, record, overwrite=overwrite)
     print(f"Recording only. Score it on any machine with: uav eval {record} --out DIR", flush=True)
     return recording_plan
-
-
-def _like(usual: Any, values: Mapping[str, str], name: str) -> Any:
-    try:
-        return flag(values, name) if isinstance(usual, bool) else type(usual)(values[name])
-    except ValueError:
-        raise UavError(f"{name} must be a number, not {values[name]!r}") from None
 
 
 def generate_launch_description() -> Any:

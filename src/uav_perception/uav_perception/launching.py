@@ -10,9 +10,11 @@ from launch_ros.actions import Node
 
 from launch import LaunchDescription
 from uav_perception import shared_process
+from uav_perception.catalogue import Choice, choose
 from uav_perception.devices import AUTO, device_names
 from uav_perception.plans import NodePlan, Plan, checked_params_file
 from uav_vision.errors import UavError, suggestion
+from uav_vision.tiling import DESCRIPTIONS, UNTILED
 
 Arguments = Mapping[str, Tuple[Optional[str], str]]  # name to default and description
 
@@ -21,6 +23,7 @@ _LOG_LEVELS = ("debug", "info", "warn", "error", "fatal")
 _COMMON: Arguments = {
     "device": (AUTO, f"{AUTO}, {', '.join(device_names())}, or a profile's file"),
     "model": ("", "A shipped model or a bundle's folder; the device's default if empty"),
+    **{name: (str(value).lower(), DESCRIPTIONS[name]) for name, value in UNTILED._asdict().items()},
     "namespace": ("", "For every node and topic"),
     "params_file": ("", "A ROS parameter file, which overrides what is chosen here"),
     "use_sim_time": ("false", "true or false"),
@@ -60,6 +63,23 @@ def describe(arguments: Arguments, make_plan: Callable[[Dict[str, str]], Plan]) 
 
 def flag(values: Mapping[str, str], name: str) -> bool:
     return values[name].lower() == "true"
+
+
+def fields(usual: Any, values: Mapping[str, str]) -> Any:
+    """A named tuple like `usual`, from the arguments of the same names."""
+    return usual._make(_like(value, values, name) for name, value in usual._asdict().items())
+
+
+def chosen(values: Mapping[str, str]) -> Choice:
+    return choose(values["device"], values["model"], fields(UNTILED, values))
+
+
+def _like(usual: Any, values: Mapping[str, str], name: str) -> Any:
+    try:
+        return flag(values, name) if isinstance(usual, bool) else type(usual)(values[name])
+    except ValueError:
+        kind = "whole number" if isinstance(usual, int) else "number"
+        raise UavError(f"{name} must be a {kind}, not {values[name]!r}") from None
 
 
 def _is_launched_directly(context: Any) -> bool:
