@@ -108,6 +108,16 @@ def test_a_video_waits_for_a_subscriber_and_ends(bench, tmp_path):
     assert list(images[0].data[:3]) == pytest.approx([200, 100, 0], abs=4)
 
 
+def test_images_are_published_without_filling_a_message_object(bench, tmp_path, monkeypatch):
+    # rclpy checks each byte that is assigned to this, so make it read-only.
+    monkeypatch.setattr(Image, "data", property(Image.data.fget))
+    images = []
+    bench.listener.create_subscription(Image, "image", images.append, 1, raw=True)
+    bench.camera(source=write_stills(tmp_path, (1920, 1080)), loop=True)
+    bench.until(lambda: images)
+    assert len(images[0]) > 1920 * 1080 * 3
+
+
 def test_camera_info_is_rescaled_and_shares_the_images_header(bench, tmp_path):
     images, infos = bench.listen(Image, "image"), bench.listen(CameraInfo, "camera_info")
     bench.camera(source=write_stills(tmp_path), loop=True, calibration=CALIBRATION, frame_id="eye")

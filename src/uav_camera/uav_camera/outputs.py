@@ -8,6 +8,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from uav_camera.calibration import Calibration
 from uav_transport.cdr import Header
 from uav_transport.image_message import encode_bgr
+from uav_transport.running import end_with
 from uav_vision.errors import UavError
 from uav_vision.frames import Frame, Size
 from uav_vision.pipeline import LivePipeline
@@ -47,8 +48,9 @@ class Outputs:
             self.images_sent += 1
 
     def _published(self, _item: Any, outcome: "Future[None]") -> None:
-        if outcome.exception() and not self._node.outcome.done():
-            self._node.outcome.set_exception(outcome.exception())
+        error = outcome.exception()
+        if error:
+            end_with(self._node, error)
 
     def _describe(self, size: Size) -> Any:
         """Matrices of zeros are how ROS says "uncalibrated"."""

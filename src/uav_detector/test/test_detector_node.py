@@ -1,109 +1,31 @@
 """The real node, in its own process, over real DDS."""
 
+import array
 import signal
 import subprocess
-import sys
 import time
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
+from detector_rig import PATIENCE, command, running
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import SetParameters
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
-from vision_msgs.msg import Detection2DArray, LabelInfo
+from std_msgs.msg import String
 
 from uav_data.flight import Flight
 from uav_perception.catalogue import choose
 from uav_transport.cdr import Header
-from uav_transport.dds import use_shared_memory
 from uav_transport.image_message import encode_bgr, encode_compressed
-from uav_transport.qos import LATCHED
 from uav_vision.frames import frame_of
-
-PATIENCE = 60
-
-
-def command(*parameters):
-    settings = [f"model:={choose('cpu').bundle.folder}", *parameters]
-    words = [word for setting in settings for word in ("-p", setting)]
-    return [sys.executable, "-m", "uav_detector.node", "--ros-args", "-r", "__ns:=/rig", *words]
-
-
-class Rig:
-    def __init__(self, node):
-        self.node, self.stamp = node, 10**9
-        self.executor = SingleThreadedExecutor(context=node.context)
-        self.executor.add_node(node)
-        self.answers, self.labels, self.statuses = [], [], []
-        node.create_subscription(Detection2DArray, "detections", self.answers.append, 100)
-        node.create_subscription(LabelInfo, "labels", self.labels.append, LATCHED)
-        node.create_subscription(
-            DiagnosticArray, "/diagnostics", lambda m: self.statuses.extend(m.status), 10
-        )
-        self.process = subprocess.Popen(command(), stderr=subprocess.PIPE, text=True)
-
-    def until(self, condition, meanwhile=lambda: None):
-        deadline, again = time.monotonic() + PATIENCE, 0
-        while not condition():
-            assert time.monotonic() < deadline, [status.message for status in self.statuses[-1:]]
-            if time.monotonic() > again:
-                meanwhile()
-                again = time.monotonic() + 0.5
-            self.executor.spin_once(0.02)
-
-    def header(self):
-        self.stamp += 1
-        return Header(self.stamp, "camera")
-
-    def answer(self, publisher, encode):
-        header = self.header()
-
-        def mine():
-            return [a for a in self.answers if a.header.stamp.nanosec == header.stamp % 10**9]
-
-        self.until(mine, lambda: publisher.publish(encode(header)))
-        return mine()[0]
-
-    def status(self, words, meanwhile=lambda: None):
-        self.statuses.clear()
-        self.until(lambda: self.statuses and words in self.statuses[-1].message, meanwhile)
-        return {entry.key: entry.value for entry in self.statuses[-1].values}
-
-    def call(self, kind, name, **fields):
-        client = self.node.create_client(kind, f"detector/{name}")
-        assert client.wait_for_service(PATIENCE)
-        future = client.call_async(kind.Request(**fields))
-        self.until(future.done)
-        return future.result()
-
-    def set(self, name, value):
-        parameter = Parameter(name, value=value).to_parameter_msg()
-        return self.call(SetParameters, "set_parameters", parameters=[parameter]).results[0]
-
-    def change_state(self, transition):
-        return self.call(ChangeState, "change_state", transition=Transition(id=transition)).success
 
 
 @pytest.fixture(scope="module")
 def rig():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "")
-        use_shared_memory()
-        context = rclpy.Context()
-        rclpy.init(context=context)
-        rig = Rig(rclpy.create_node("rig", namespace="rig", context=context))
+    with running(command()) as rig:
         yield rig
-        rig.process.terminate()
-        rig.process.communicate()
-        rig.node.destroy_node()
-        rclpy.shutdown(context=context)
 
 
 @pytest.fixture
@@ -128,18 +50,26 @@ def classes(answer):
     return {detection.results[0].hypothesis.class_id for detection in answer.detections}
 
 
+def centres(answer):
+    positions = [detection.bbox.center.position for detection in answer.detections]
+    return np.array([(position.x, position.y) for position in positions])
+
+
 def test_silence_is_explained(rig, camera):
     camera(topic="/elsewhere/image_raw")
     assert rig.status("nobody publishes /rig/image")["received"] == "0"
     rig.status("/elsewhere/image_raw")
+    camera(String)
+    rig.status("/rig/image carries std_msgs/msg/String")
+    camera(CompressedImage, qos_profile_sensor_data, "image/compressed")
+    rig.status("has a publisher, but nothing arrives; it is best effort")
 
 
 def test_it_publishes_what_the_library_finds_with_the_images_header(rig, camera, scene):
     answer = rig.answer(camera(), lambda header: encode_bgr(header, scene))
     expected = choose("cpu").open().detect(frame_of(scene)).detections
-    centres = [(d.bbox.center.position.x, d.bbox.center.position.y) for d in answer.detections]
     assert len(expected) > 10
-    assert np.allclose(centres, expected.centres)
+    assert np.allclose(centres(answer), expected.centres)
     assert answer.header.frame_id == "camera"
     assert all(detection.header == answer.header for detection in answer.detections)
     rig.until(lambda: rig.labels)
@@ -151,7 +81,61 @@ def test_it_publishes_what_the_library_finds_with_the_images_header(rig, camera,
 def test_it_follows_a_best_effort_compressed_camera(rig, camera, scene):
     jpeg = cv2.imencode(".jpg", scene)[1].tobytes()
     publisher = camera(CompressedImage, qos_profile_sensor_data, "image/compressed")
-    assert "car" in classes(rig.answer(publisher, lambda h: encode_compressed(h, "jpeg", jpeg)))
+    assert "car" in classes(rig.answer(publisher, lambda h: encode_compressed(h, "png", jpeg)))
+    cut = jpeg[: len(jpeg) // 2] + jpeg[-2:]
+    rig.status("cut short", lambda: publisher.publish(encode_compressed(rig.header(), "", cut)))
+
+
+def test_the_camera_dies_and_returns_best_effort_in_raw_4k(rig, camera, scene):
+    first = rig.node.create_publisher(Image, "image", 1)
+    rig.answer(first, lambda header: encode_bgr(header, scene))
+    rig.node.destroy_publisher(first)
+    rig.status("nobody publishes")
+    large = cv2.resize(scene, (3840, 2160))
+    second = camera(qos=qos_profile_sensor_data)
+    assert "car" in classes(rig.answer(second, lambda header: encode_bgr(header, large)))
+
+
+def image(header, rows, encoding, size):
+    """With padding after each row."""
+    data = np.pad(rows.reshape(len(rows), -1).view(np.uint8), ((0, 0), (0, 6)))
+    message = Image(width=size[0], height=size[1], encoding=encoding, step=data.shape[1])
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(header.stamp, 10**9)
+    message.is_bigendian, message.data = rows.dtype == ">u2", array.array("B", data.tobytes())
+    return message
+
+
+def test_size_and_encoding_may_change_with_any_frame(rig, camera):
+    publisher, (still,) = camera(), Flight(frames=1)
+    scene, truth = still.image, still.truth.objects.centres
+    luma, chroma = np.split(cv2.cvtColor(scene, cv2.COLOR_BGR2YUV_I420), [720])
+    mosaic = scene[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = scene[::2, ::2, 2], scene[1::2, 1::2, 0]
+    thermal = (luma.astype(int) + 30000).astype(">u2")
+    rig.status(
+        "unknown image encoding 'hsv'",
+        lambda: publisher.publish(image(rig.header(), scene, "hsv", (1280, 720))),
+    )
+    for encoding, rows, size in [
+        ("yuyv", cv2.cvtColor(scene, cv2.COLOR_BGR2YUV_YUYV), (1280, 720)),
+        ("rgb8", scene[:719, :941, ::-1], (941, 719)),
+        ("uyvy", cv2.cvtColor(scene, cv2.COLOR_BGR2YUV_UYVY), (1280, 720)),
+        ("nv12", np.vstack([luma, chroma.reshape(2, -1).T.reshape(360, -1)]), (1280, 720)),
+        ("bayer_rggb8", mosaic, (1280, 720)),
+        ("mono16", thermal, (1280, 720)),
+    ]:
+        answer = rig.answer(publisher, partial(image, rows=rows, encoding=encoding, size=size))
+        misses = np.linalg.norm(centres(answer)[:5, None] - truth, axis=2).min(axis=1)
+        assert np.median(misses) < 3, encoding
+
+
+def test_a_crowd_is_published_whole_and_the_cap_is_reported(rig, camera, scene):
+    publisher, encode = camera(), partial(encode_bgr, pixels=scene)
+    assert rig.set("confidence", 0.0001).successful
+    assert rig.set("max_detections", 400).successful
+    assert len(rig.answer(publisher, encode).detections) == 400
+    rig.status("reached max_detections", lambda: publisher.publish(encode(rig.header())))
+    assert rig.set("confidence", 0.3).successful
 
 
 def test_a_bad_frame_is_reported_and_an_empty_one_answered(rig, camera):
@@ -166,14 +150,19 @@ def test_a_bad_frame_is_reported_and_an_empty_one_answered(rig, camera):
 def test_the_newest_frame_wins_and_drops_are_counted(rig, camera, scene):
     publisher, small = camera(qos=100), cv2.resize(scene, (160, 90))
     rig.answer(publisher, lambda header: encode_bgr(header, small))
-    before = len(rig.answers)
+    before, earlier = len(rig.answers), rig.settled_counts()
     for _ in range(100):
         publisher.publish(encode_bgr(rig.header(), small))
     rig.until(lambda: rig.answers[-1].header.stamp.nanosec == rig.stamp % 10**9)
     stamps = [answer.header.stamp.nanosec for answer in rig.answers[before:]]
     assert stamps == sorted(stamps)
     assert len(stamps) < 100
-    assert int(rig.status("")["dropped"]) > 0
+    assert (rig.settled_counts() - earlier).total() == 100
+
+    def send_a_fresh_one():
+        publisher.publish(encode_bgr(Header(time.time_ns(), "camera"), small))
+
+    rig.until(lambda: "frame_age_ms" in rig.status("", send_a_fresh_one))
 
 
 def test_thresholds_change_while_it_runs(rig, camera, scene):
@@ -227,6 +216,7 @@ def test_sigterm_ends_it_quietly(rig):
         ("target:=MYRIAD", "MYRIAD"),
         ("confidence:=high", "must be a float"),
         ("confidense:=0.5", "no parameter confidense"),
+        ("threshold:=0.5", "no parameter threshold"),
         ("model:=/nowhere", "not a model bundle"),
     ],
 )

@@ -151,7 +151,7 @@ class DetectorNode(LifecycleNode):
 
 
 def main() -> int:
-    return run_nodes([DetectorNode])
+    return run_nodes([DetectorNode], sends_images=False)
 
 
 if __name__ == "__main__":

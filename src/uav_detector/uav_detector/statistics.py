@@ -34,19 +34,21 @@ class Statistics:
         with self._lock:
             self.last_arrival = time.monotonic()
             self._waiting_since = self._waiting_since or self.last_arrival
-            self._counts.update(received=1, dropped=dropped)
+            self._counts["received"] += 1
+            self._counts["dropped"] += dropped
 
     def processed(self, seconds: Mapping[str, float], capped: bool) -> None:
         with self._lock:
             self._waiting_since = None
-            self._counts.update(processed=1, capped=int(capped))
+            self._counts["processed"] += 1
+            self._counts["capped"] += capped
             for stage, value in seconds.items():
                 self._seconds[stage].append(value)
 
     def failed(self, error: str) -> None:
         with self._lock:
             self._waiting_since = None
-            self._counts.update(failed=1)
+            self._counts["failed"] += 1
             self._error = error
 
     def take(self) -> Period:

@@ -1,5 +1,6 @@
 """The active detector: from the images, through the workers, to the publishers."""
 
+import faulthandler
 import time
 from concurrent.futures import Future
 from functools import partial
@@ -16,7 +17,8 @@ from uav_transport.detections_message import encode_detections
 from uav_transport.diagnostics import Diagnostics, Status
 from uav_transport.image_message import IMAGE_TYPES, decode_image
 from uav_transport.replay_log import STAGES_TOPIC, encode_stages
-from uav_transport.subscription import MatchingSubscription
+from uav_transport.running import end_with
+from uav_transport.subscription import ThreadedSubscription
 from uav_vision.detector import Detector, Result
 from uav_vision.errors import UavError
 from uav_vision.frames import Frame
@@ -26,8 +28,9 @@ from uav_vision.pipeline import LivePipeline
 _SILENCE_SECONDS = 3.0
 _MAX_AGE_SECONDS = 60.0  # beyond this, the stamp is from another clock
 _DETECTIONS_DEPTH = 64
-_BURST_FRAMES = 4  # wait in DDS, so that the pipeline drops them and they are counted
 _STALL_SECONDS = 10.0
+_HANG_SECONDS = 80.0  # more of a stall ends the process; an unplugged NCS2 is given 60
+_STDERR = 2
 
 
 class _Arrival(NamedTuple):
@@ -61,15 +64,16 @@ class Stream:
         self._stages = node.create_publisher(String, STAGES_TOPIC, _DETECTIONS_DEPTH)
         self._overlay = Overlay(node, detector.model.labels, overlay)
         self._pipeline = LivePipeline(self._detect, self._deliver, requests)
-        self._images: Optional[MatchingSubscription] = None
+        self._images: Optional[ThreadedSubscription] = None
         if subscribe:
-            depth = requests + _BURST_FRAMES
-            self._images = MatchingSubscription(
+            depth = requests + 1  # as many as the pipeline holds
+            self._images = ThreadedSubscription(
                 node, "image", IMAGE_TYPES, self._receive, depth, suffixes=["/compressed"]
             )
         self._diagnostics = Diagnostics(node, detector.runtime.description, self._status)
 
     def close(self) -> None:
+        faulthandler.cancel_dump_traceback_later()
         self._diagnostics.close()
         if self._images:
             self._images.close()
@@ -102,9 +106,7 @@ class Stream:
         except _BadFrame as error:
             self._statistics.failed(str(error))
         except Exception as error:
-            # Ending the process lets launch start a sound one.
-            if not self._node.outcome.done():
-                self._node.outcome.set_exception(error)
+            end_with(self._node, error)
 
     def _publish(self, arrival: _Arrival, answer: _Answer) -> None:
         header, frame, (found, capped, seconds) = answer
@@ -124,14 +126,16 @@ class Stream:
     def _status(self) -> Status:
         counts, error, values = self._statistics.take()
         values["lost"] = self._images.lost if self._images else 0
+        if self._statistics.seconds_unanswered() > _STALL_SECONDS:
+            return Status(diagnostics.ERROR, "frames arrive, but the runtime answers none", values)
+        # This watchdog needs no Python, so it works even if the hung call holds the interpreter.
+        faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True, file=_STDERR)
         if counts["failed"]:
             level = diagnostics.WARN if counts["processed"] else diagnostics.ERROR
             return Status(level, f"skipped {counts['failed']} frames: {error}", values)
         if time.monotonic() - self._statistics.last_arrival > _SILENCE_SECONDS:
             reason = self._images.why_silent() if self._images else "the camera gives none"
             return Status(diagnostics.WARN, f"no frames: {reason}", values)
-        if self._statistics.seconds_unanswered() > _STALL_SECONDS:
-            return Status(diagnostics.ERROR, "frames arrive, but the runtime answers none", values)
         if counts["capped"]:
             message = (
                 f"{counts['capped']} frames reached max_detections, and lost their weakest boxes"

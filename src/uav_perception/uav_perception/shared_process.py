@@ -42,7 +42,8 @@ def run_shared(
         created.append(_create(partial(node_class, **options), node, params_file))
         return created[-1]
 
-    return run_nodes([partial(create, node) for node in nodes], ros_arguments)
+    factories = [partial(create, node) for node in nodes]
+    return run_nodes(factories, ros_arguments, params_file=params_file)
 
 
 def _create(factory: Callable[..., Any], node: NodePlan, params_file: str) -> Any:

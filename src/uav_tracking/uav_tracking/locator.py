@@ -175,7 +175,7 @@ class LocatorNode(Node):
 
 
 def main() -> int:
-    return run_nodes([LocatorNode])
+    return run_nodes([LocatorNode], sends_images=False)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from uav_transport.diagnostics import Diagnostics, Status
 from uav_transport.layout import check_vision_msgs
 from uav_transport.subscription import MatchingSubscription, steady_timer
 from uav_vision.errors import UavError
+from uav_vision.model import MAX_DETECTIONS_LIMIT
 
 DEPTH = 64
 _RETRY_SECONDS = 0.05
@@ -62,7 +63,8 @@ class Stage:
     def _receive(self, message: bytes, _type_name: str) -> None:
         self._last_arrival = time.monotonic()
         try:
-            self._waiting.append((self._last_arrival, decode_detections(message)))
+            decoded = decode_detections(message, MAX_DETECTIONS_LIMIT)
+            self._waiting.append((self._last_arrival, decoded))
         except UavError as error:
             self._skip(error)
         self.retry()

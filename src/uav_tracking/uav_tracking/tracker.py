@@ -12,8 +12,8 @@ from uav_transport.cdr import Header
 from uav_transport.detections_message import DetectionsMessage, encode_detections
 from uav_transport.image_message import IMAGE_TYPES, decode_image
 from uav_transport.parameters import declare
-from uav_transport.running import run_nodes
-from uav_transport.subscription import MatchingSubscription
+from uav_transport.running import end_with, run_nodes
+from uav_transport.subscription import ThreadedSubscription
 from uav_vision import frames
 from uav_vision.errors import UavError
 from uav_vision.pipeline import LivePipeline
@@ -41,14 +41,16 @@ class TrackerNode(Node):
         # On its own thread, or the optical flow would hold up every node in the process.
         self._flow = LivePipeline(self._measure, self._measured, 1)
         self._progress = self.create_guard_condition(self._stage.retry)
-        self._images: Optional[MatchingSubscription] = None
+        self._images: Optional[ThreadedSubscription] = None
         self._sees = declare(self, "camera_motion", True, "Measure the camera's motion from images")
         if self._sees and subscribe:
-            self._images = MatchingSubscription(
+            self._images = ThreadedSubscription(
                 self, "image", IMAGE_TYPES, self._see, 1, suffixes=["/compressed"]
             )
 
     def destroy_node(self) -> None:
+        if self._images:
+            self._images.close()
         self._flow.close()
         super().destroy_node()
 
@@ -71,8 +73,7 @@ class TrackerNode(Node):
         except UavError as error:
             self._stage.warn(f"skipped an image: {error}")
         except Exception as error:
-            if not self.outcome.done():
-                self.outcome.set_exception(error)
+            end_with(self, error)
 
     def _track(self, message: DetectionsMessage, overdue: bool) -> bool:
         stamp = message.header.stamp
@@ -90,7 +91,7 @@ class TrackerNode(Node):
 
 
 def main() -> int:
-    return run_nodes([TrackerNode])
+    return run_nodes([TrackerNode], sends_images=False)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """The environment variables that set up DDS: large shared memory, and isolation."""
 
+import atexit
 import os
 import random
 import socket
+import tempfile
 from pathlib import Path
 from typing import Dict, Mapping
 
@@ -10,6 +12,7 @@ from uav_vision.errors import UavError
 
 _PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 _PROFILE_VARIABLES = (_PROFILE, "FASTDDS_DEFAULT_PROFILES_FILE")
+_SEGMENT_BYTES, _SMALL_SEGMENT_BYTES = 64 << 20, 8 << 20  # for raw 4K, and for 10,000 boxes
 _DOMAINS = range(1, 102)  # higher ones take ports from Linux's ephemeral range
 
 
@@ -40,9 +43,22 @@ def isolated_variables(environment: Mapping[str, str]) -> Dict[str, str]:
     return {**variables, **shared_memory_variables(variables)}
 
 
-def use_shared_memory() -> None:
-    """Call before rclpy starts."""
+def use_shared_memory(sends_images: bool = True) -> None:
+    """Call before rclpy starts. A process's segment is all resident, and only serves to send."""
     os.environ.update(shared_memory_variables(os.environ))
+    profile = Path(os.environ.get(_PROFILE, ""))
+    if not sends_images and profile.parent == Path(__file__).parent:
+        text = profile.read_text().replace(str(_SEGMENT_BYTES), str(_SMALL_SEGMENT_BYTES))
+        os.environ[_PROFILE] = _in_memory(text)
+
+
+def _in_memory(text: str) -> str:
+    """The path of a file that lasts until this process exits, and needs no room on a disk."""
+    descriptor, path = tempfile.mkstemp(".xml", "uav_perception_", "/dev/shm")
+    atexit.register(os.remove, path)
+    with open(descriptor, "w") as file:
+        file.write(text)
+    return path
 
 
 def _free_domain(current: str) -> int:

@@ -1,6 +1,7 @@
 """vision_msgs/Detection2DArray as bytes, with no message object for each box."""
 
 import struct
+from functools import lru_cache
 from typing import Any, Dict, NamedTuple, Sequence, Tuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from uav_vision.errors import UavError
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 
 # A detection's doubles lie together: score, pose (7), covariance (36), centre, angle and size.
-_DOUBLES = 49
-_SCORE, _ORIENTATION_W, _CENTRE, _SIZE = 0, 7, slice(44, 46), slice(47, 49)
-_ID_BYTES = 20  # the digits of an int64, and a terminator
+_BLANK_DOUBLES = struct.pack("<49d", *[0] * 7, 1, *[0] * 41)  # the pose's orientation has w = 1
+_FILLED = np.array([-49, -5, -4, -2, -1])  # score, centre and size, from their end
+_NO_ID = cdr.pack_text("")
+_ID_DIGITS = 18  # fit in an int64
 
 
 class DetectionsMessage(NamedTuple):
@@ -32,54 +34,38 @@ class DetectionsMessage(NamedTuple):
 
 
 def encode_detections(header: cdr.Header, found: Detections, labels: Sequence[str]) -> bytes:
-    """Fill one table with a row for each detection, then cut each row's strings to length."""
+    """Join a blank for each detection, then write all the numbers into them at once."""
     packed_header = cdr.pack_header(header)
     opening = packed_header + struct.pack("<I", len(found))
     if not len(found):
         return cdr.LITTLE_ENDIAN + opening
 
-    doubles = np.zeros((len(found), _DOUBLES), "<f8")
-    doubles[:, _SCORE] = found.scores
-    doubles[:, _ORIENTATION_W] = 1
-    doubles[:, _CENTRE] = found.centres
-    doubles[:, _SIZE] = found.sizes
-    ids, id_sizes = _id_strings(found.track_ids)
+    # A blank runs from the last detection's id to the end of its own doubles, so it starts aligned.
+    @lru_cache(None)
+    def blank(before: bytes, label: int) -> bytes:
+        lead = before + packed_header + struct.pack("<I", 1) + cdr.pack_text(labels[label])
+        return lead + bytes(len(lead) % 8) + _BLANK_DOUBLES
 
-    # Before its doubles, a row has the header, one hypothesis and its class. Whether four bytes of
-    # padding follow depends on where the last row ended.
-    present, classes = np.unique(found.classes, return_inverse=True)
-    leads = [packed_header + struct.pack("<I", 1) + cdr.pack_text(labels[i]) for i in present]
-    lead_sizes = np.array([len(lead) for lead in leads])[classes]
-    lead_sizes += (np.append(len(opening), id_sizes[:-1]) + lead_sizes) % 8
-    lead_words = np.array(leads, f"S{lead_sizes.max()}").view("<u4").reshape(len(leads), -1)
-
-    words = np.hstack([lead_words[classes], doubles.view("<u4"), ids])
-    used = np.ones(words.shape, bool)
-    for columns, sizes in (
-        (used[:, : lead_words.shape[1]], lead_sizes),
-        (used[:, -ids.shape[1] :], id_sizes),
-    ):
-        columns[:] = 4 * np.arange(columns.shape[1]) < sizes[:, None]
-    return b"".join([cdr.LITTLE_ENDIAN, opening, words[used].data])
+    ids = [_NO_ID if n == NO_TRACK else cdr.pack_text(str(n)) for n in found.track_ids.tolist()]
+    blanks = list(map(blank, [opening, *ids], found.classes.tolist()))
+    message = bytearray().join([cdr.LITTLE_ENDIAN, *blanks, ids[-1]])
+    ends = np.fromiter(map(len, blanks), np.intp, len(blanks)).cumsum() // 8
+    doubles = np.frombuffer(message, "<f8", ends[-1], len(cdr.LITTLE_ENDIAN))
+    values = np.concatenate([found.scores[:, None], found.centres, found.sizes], 1)
+    doubles[ends[:, None] + _FILLED] = values
+    return bytes(message)
 
 
-def _id_strings(track_ids: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
-    """Each id as a CDR string in a row of 32-bit words, and the bytes that it takes up."""
-    tracked = track_ids != NO_TRACK
-    text = np.zeros(len(track_ids), f"S{_ID_BYTES}")
-    text[tracked] = track_ids[tracked]
-    lengths = np.count_nonzero(text.view(np.uint8).reshape(-1, _ID_BYTES), axis=1) + 1
-    words = np.column_stack([lengths.astype("<u4"), text.view("<u4").reshape(len(text), -1)])
-    return words, 4 + lengths + -lengths % 4
-
-
-def decode_detections(message: Any) -> DetectionsMessage:
+def decode_detections(message: Any, limit: float = np.inf) -> DetectionsMessage:
     """Each box takes its best hypothesis. An id that is not a whole number counts as none."""
     reader = cdr.Reader(message)
     header = reader.header()
+    count = reader.count()
+    if count > limit:
+        raise UavError(f"{count:,} boxes in one message are over the limit of {limit:,}")
     numbers: Dict[str, int] = {}
     rows, track_ids = [], []
-    for _ in range(reader.count()):
+    for _ in range(count):
         reader.values("8x", 4)
         reader.blob()
         hypotheses = []
@@ -91,7 +77,7 @@ def decode_detections(message: Any) -> DetectionsMessage:
         if hypotheses:
             score, label = max(hypotheses)
             rows.append((*box, score, numbers.setdefault(label, len(numbers))))
-            is_number = identity.isdecimal() and len(identity) < _ID_BYTES - 1
+            is_number = identity.isdecimal() and len(identity) <= _ID_DIGITS
             track_ids.append(int(identity) if is_number else NO_TRACK)
     table = np.array(rows, np.float64).reshape(-1, 6)
     if not (np.abs(table) < 1e15).all() or (table[:, 2:4] < 0).any():

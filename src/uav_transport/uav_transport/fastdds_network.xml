@@ -5,7 +5,6 @@
     <transport_descriptor>
       <transport_id>frames</transport_id>
       <type>SHM</type>
-      <maxMessageSize>16777216</maxMessageSize>
       <segment_size>67108864</segment_size>
       <port_queue_capacity>2048</port_queue_capacity>
     </transport_descriptor>
@@ -16,6 +15,15 @@
   </transport_descriptors>
   <participant profile_name="uav_perception" is_default_profile="true">
     <rtps>
+      <builtin>
+        <discovery_config>
+          <!-- A new process can miss the reply to its greeting. The next is 3 s away by default. -->
+          <leaseAnnouncement>
+            <sec>0</sec>
+            <nanosec>500000000</nanosec>
+          </leaseAnnouncement>
+        </discovery_config>
+      </builtin>
       <userTransports>
         <transport_id>frames</transport_id>
         <transport_id>udp</transport_id>

@@ -1,11 +1,12 @@
 """Node parameters that take values as people write them."""
 
 import difflib
-from typing import Any, Mapping, TypeVar
+from typing import Any, Mapping, Sequence, Set, TypeVar
 
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
 
-from uav_vision.errors import UavError
+from uav_vision.errors import UavError, suggestion
 
 Value = TypeVar("Value")
 _TYPO_LIKENESS = 0.87  # more than that of max_age and max_gap, which belong to two nodes
@@ -30,19 +31,42 @@ def declare_fields(
     )
 
 
-def refuse_mistyped(node: Any) -> None:
+def refuse_mistyped(node: Any, files: Sequence[str]) -> None:
     """ROS ignores a name that it does not know, which would leave the default to fly.
 
-    One that resembles none of the node's own only gets a warning: under `/**` it may be another's.
+    One in a file's `/**` section may be another node's, and gets a warning unless it is like ours.
     """
     own = list(node.get_parameters_by_prefix(""))
-    # rclpy has no public list of the values that it was given.
-    others = sorted(set(node._parameter_overrides).difference(own))
+    others = sorted(_given(node).difference(own))
+    if not others:
+        return
+    shared = _given_to_any_node(node, files)
     for name in others:
-        for meant in difflib.get_close_matches(name.lower(), own, 1, _TYPO_LIKENESS):
-            raise UavError(f"the {node.get_name()} node has no parameter {name}: is it {meant}?")
-    if others:
-        node.get_logger().warning(f"ignoring parameters that it lacks: {', '.join(others)}")
+        if name not in shared or difflib.get_close_matches(name.lower(), own, 1, _TYPO_LIKENESS):
+            raise UavError(
+                f"the {node.get_name()} node has no parameter {name}{suggestion(name, own)}"
+            )
+    node.get_logger().warning(f"ignoring parameters that it lacks: {', '.join(others)}")
+
+
+def _given(node: Any) -> Set[str]:
+    return set(node._parameter_overrides)  # rclpy has no public list of them
+
+
+def _given_to_any_node(node: Any, files: Sequence[str]) -> Set[str]:
+    """Asks ROS what the same files would give to a node of another name."""
+    stranger = Node(
+        "_any",
+        context=node.context,
+        cli_args=["--ros-args", *[word for file in files for word in ("--params-file", file)]],
+        namespace=node.get_namespace(),
+        use_global_arguments=False,
+        enable_rosout=False,
+        start_parameter_services=False,
+    )
+    names = _given(stranger)
+    stranger.destroy_node()
+    return names
 
 
 def coerce(name: str, value: Any, like: Value) -> Value:

@@ -1,14 +1,17 @@
 """A subscription that takes on the type and reliability of whoever publishes."""
 
 import importlib
-from typing import Any, Callable, Mapping, NamedTuple, Optional, Sequence
+import time
+from typing import Any, Callable, NamedTuple, Optional, Sequence
 
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
+
+from uav_transport.receiver import Receiver
 
 _CHECK_SECONDS = 0.2
-_NUMBERED = hasattr(Subscription, "CallbackType")  # Humble tells a callback no sequence number
+_EAGER_CHECK_SECONDS = 0.02  # at first, while DDS is still finding the publishers
+_EAGER_SECONDS = 2.0
 
 
 class _Offer(NamedTuple):
@@ -31,8 +34,7 @@ def steady_timer(node: Any, seconds: float, callback: Callable[[], None]) -> Any
 class MatchingSubscription:
     """Follows publishers that start late, restart or change. `callback` gets bytes and a type name.
 
-    Where nobody publishes `topic`, it tries that name with each of `suffixes`. `lost` counts the
-    messages that DDS discarded, as far as a lone publisher's sequence numbers show them.
+    Where nobody publishes `topic`, it tries that name with each of `suffixes`.
     """
 
     def __init__(
@@ -54,9 +56,8 @@ class MatchingSubscription:
         self._offer: Optional[_Offer] = None
         self._subscription: Any = None
         self._publishers: Sequence[Any] = ()
-        self._last_number: Optional[int] = None
-        self.lost = 0
-        self._timer = steady_timer(node, _CHECK_SECONDS, self._match)
+        self._eager_until = time.monotonic() + _EAGER_SECONDS
+        self._timer = steady_timer(node, _EAGER_CHECK_SECONDS, self._match)
         self._match()
 
     def close(self) -> None:
@@ -93,44 +94,63 @@ class MatchingSubscription:
                     p.qos_profile.reliability for p in publishers if p.topic_type == type_name
                 ]
                 if offers:
-                    self._follow([p.endpoint_gid for p in publishers])
+                    self._publishers = [p.endpoint_gid for p in publishers]
                     return _Offer(topic, type_name, ReliabilityPolicy.BEST_EFFORT not in offers)
         return None
 
-    def _follow(self, publishers: Sequence[Any]) -> None:
-        if publishers != self._publishers:
-            self._publishers, self._last_number = publishers, None
-
-    def _count_gap(self, info: Mapping[str, Any]) -> None:
-        last, self._last_number = self._last_number, info["publication_sequence_number"]
-        if last and self._last_number and len(self._publishers) == 1:
-            self.lost += max(0, self._last_number - last - 1)
-
     def _match(self) -> None:
         offer = self._best_offer()
+        if offer or time.monotonic() > self._eager_until:
+            self._timer.timer_period_ns = round(1e9 * _CHECK_SECONDS)
         if offer == self._offer:
             return
         self._unsubscribe()
         self._offer = offer
         if offer:
             policy = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
+            self._subscribe(offer, QoSProfile(depth=self._depth, reliability=policy))
 
-            def receive(message: bytes) -> None:
-                self._callback(message, offer.type_name)
-
-            def receive_numbered(message: bytes, info: Mapping[str, Any]) -> None:
-                self._count_gap(info)
-                receive(message)
-
-            self._subscription = self._node.create_subscription(
-                message_class(offer.type_name),
-                offer.topic,
-                receive_numbered if _NUMBERED else receive,
-                QoSProfile(depth=self._depth, reliability=policy),
-                raw=True,
-            )
+    def _subscribe(self, offer: _Offer, qos: QoSProfile) -> None:
+        self._subscription = self._node.create_subscription(
+            message_class(offer.type_name),
+            offer.topic,
+            lambda message: self._callback(message, offer.type_name),
+            qos,
+            raw=True,
+        )
 
     def _unsubscribe(self) -> None:
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
             self._subscription = None
+
+
+class ThreadedSubscription(MatchingSubscription):
+    """For images: `callback` runs on a thread of its own.
+
+    `lost` counts the messages that DDS discarded, as far as a lone publisher's numbers show them.
+    """
+
+    lost = 0
+    _last_number: Optional[int] = None
+    _numbered_by: Sequence[Any] = ()
+
+    def _subscribe(self, offer: _Offer, qos: QoSProfile) -> None:
+        def receive(message: bytes, number: Optional[int]) -> None:
+            self._count_gap(number)
+            self._callback(message, offer.type_name)
+
+        self._last_number = None
+        kind = message_class(offer.type_name)
+        self._subscription = Receiver(self._node, kind, offer.topic, receive, qos)
+
+    def _unsubscribe(self) -> None:
+        if self._subscription is not None:
+            self._subscription.close()
+            self._subscription = None
+
+    def _count_gap(self, number: Optional[int]) -> None:
+        publishers, last = self._publishers, self._last_number
+        if last and number and len(publishers) == 1 and publishers == self._numbered_by:
+            self.lost += max(0, number - last - 1)
+        self._numbered_by, self._last_number = publishers, number

@@ -2,6 +2,7 @@
 
 import collections
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Callable, Deque, Generic, Iterable, Iterator, TypeVar
 
@@ -22,7 +23,8 @@ class LivePipeline(Generic[Item, Output]):
         workers: int,
     ) -> None:
         self._work, self._deliver = work, deliver
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._offered, self._turn = threading.Condition(self._lock), threading.Condition(self._lock)
         self._waiting: Deque[Item] = collections.deque()
         self._idle = workers
         self._taken = self._delivered = 0
@@ -33,32 +35,34 @@ class LivePipeline(Generic[Item, Output]):
 
     def offer(self, item: Item) -> int:
         """Returns how many older items this one pushed out."""
-        with self._changed:
+        with self._lock:
             self._waiting.append(item)
             dropped = max(0, len(self._waiting) - max(1, self._idle))
             for _ in range(dropped):
                 self._waiting.popleft()
-            self._changed.notify_all()
+            self._offered.notify()
         return dropped
 
     def close(self, timeout: float = 1.0) -> None:
         """Finish the items under way, and forget those that wait."""
-        with self._changed:
+        with self._lock:
             self._closed = True
-            self._changed.notify_all()
+            self._offered.notify_all()
+        deadline = time.monotonic() + timeout
         for thread in self._threads:
-            thread.join(timeout)
+            thread.join(max(0, deadline - time.monotonic()))
 
     def _serve(self) -> None:
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
+            with self._lock:
+                self._offered.wait_for(lambda: self._waiting or self._closed)
                 if self._closed:
                     return
                 item, ticket = self._waiting.popleft(), self._taken
                 self._taken += 1
                 self._idle -= 1
             self._process(item, ticket)
+            del item  # an idle worker must not hold a frame
 
     def _process(self, item: Item, ticket: int) -> None:
         outcome: Future[Output] = Future()
@@ -66,14 +70,14 @@ class LivePipeline(Generic[Item, Output]):
             outcome.set_result(self._work(item))
         except Exception as error:
             outcome.set_exception(error)
-        with self._changed:
-            self._changed.wait_for(lambda: self._delivered == ticket)
+        with self._lock:
+            self._turn.wait_for(lambda: self._delivered == ticket)
             # Idle already, or a source in lock step could answer this result into a full pipeline.
             self._idle += 1
         self._deliver(item, outcome)
-        with self._changed:
+        with self._lock:
             self._delivered += 1
-            self._changed.notify_all()
+            self._turn.notify_all()
 
 
 def map_ahead(
