@@ -30,8 +30,12 @@ def test_as_opencv_saves_it(tmp_path):
     for key, value in {**entries, "distortion_coefficients": D[:4, None]}.items():
         storage.write(key, value)
     storage.release()
-    found = read_calibration(str(tmp_path / "a.yaml"))
-    np.testing.assert_equal((found.k, found.d, found.p[:, :3]), (K, D, K))
+    # OpenCV 4's first line, after a visit to Notepad.
+    body = (tmp_path / "a.yaml").read_text().partition("\n")[2]
+    (tmp_path / "b.yaml").write_text(f"%YAML:1.0\n{body}", "utf-8-sig", newline="\r\n")
+    for name in ("a.yaml", "b.yaml"):
+        found = read_calibration(str(tmp_path / name))
+        np.testing.assert_equal((found.k, found.d, found.p[:, :3]), (K, D, K))
 
 
 @pytest.mark.parametrize(

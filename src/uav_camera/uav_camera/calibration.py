@@ -37,7 +37,8 @@ def read_calibration(location: str) -> Calibration:
     try:
         # OpenCV's first line is no YAML. BaseLoader passes over its tags, and leaves numbers as
         # text, where the other loaders would take some (1e-05) for text and some for numbers.
-        content = yaml.load(re.sub(rb"^%YAML:.*", b"", path.read_bytes()), yaml.BaseLoader)
+        text = re.sub(rb"%YAML:.*", b"", path.read_bytes(), count=1)
+        content = yaml.load(text, yaml.BaseLoader)
         if not isinstance(content, dict):
             raise UavError("it is not a YAML file from camera_calibration")
         return _parse({key.strip().lower(): value for key, value in content.items()})

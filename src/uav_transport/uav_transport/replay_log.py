@@ -102,7 +102,7 @@ def decode_log(message: bytes) -> ReplayLog:
         trials = [_lap(trial) for trial in content["trials"]]
         counts = int(content["labelled"]), int(content["tracked"])
         return ReplayLog([first, *laps], trials, *counts, dict(content["setup"]))
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, OverflowError, TypeError, ValueError) as error:
         raise UavError(f"the replay's log is damaged: {error!r}") from error
 
 
@@ -119,7 +119,7 @@ def decode_stages(message: bytes) -> Tuple[int, Dict[str, float]]:
     content = decode_json(message)
     try:
         return int(content["stamp"]), {k: float(v) for k, v in content["seconds"].items()}
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise UavError(f"{STAGES_TOPIC} must carry a stamp and seconds: {error!r}") from error
 
 

@@ -50,6 +50,16 @@ def test_a_cut_image_is_refused(suffix, share):
         decode(data[: int(len(data) * share)])
 
 
+@pytest.mark.parametrize("needed", [(203, 101), (101, 50), (20, 10)])
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.8])
+def test_a_cut_jpeg_with_its_end_marker_is_refused_and_a_grey_one_is_not(needed, share):
+    data = encoded(".jpg")
+    with pytest.raises(UavError, match="cut short"):
+        decode(data[: int(len(data) * share)] + data[-2:], lambda _: needed)
+    grey = cv2.imencode(".jpg", np.full((101, 203, 3), 128, np.uint8))[1].tobytes()
+    assert (decode(grey, lambda _: needed).pixels == 128).all()
+
+
 def test_a_huge_size_is_refused_from_the_header():
     data = bytearray(encoded(".png"))
     data[16:24] = struct.pack(">II", 30000, 30000)

@@ -15,6 +15,8 @@ Size = Tuple[int, int]  # width, height
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _JPEG_END = b"\xff\xd9"
+_JPEG_CUT = "the JPEG is cut short or damaged"
+_JPEG_BLOCK, _JPEG_FILLER = 8, 128
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _JPEG_REDUCTIONS = (
     (8, cv2.IMREAD_REDUCED_COLOR_8),
@@ -85,11 +87,31 @@ def decode(data: Any, needed: Optional[Callable[[Size], Size]] = None) -> Frame:
 def _decode_jpeg(view: memoryview, needed: Optional[Callable[[Size], Size]]) -> Frame:
     width, height = size = _jpeg_size(view)
     check_size(size)
+    if width * height > _JPEG_BLOCK**2 * 8 * len(view):  # each block takes at least a bit
+        raise UavError(_JPEG_CUT)
     least_width, least_height = needed(size) if needed else size
-    for reduction, flag in _JPEG_REDUCTIONS:
-        if width >= least_width * reduction and height >= least_height * reduction:
-            return Frame(_imdecode(view, flag), size, reduction=reduction)
-    return Frame(_imdecode(view, cv2.IMREAD_COLOR), size)
+    fitting = (
+        (n, flag)
+        for n, flag in _JPEG_REDUCTIONS
+        if width >= least_width * n and height >= least_height * n
+    )
+    reduction, flag = next(fitting, (1, cv2.IMREAD_COLOR))
+    pixels = _imdecode(view, flag)
+    if _ends_in_filler(pixels, _JPEG_BLOCK // reduction) and _wants_more(view, flag, pixels):
+        raise UavError(_JPEG_CUT)
+    return Frame(pixels, size, reduction=reduction)
+
+
+def _ends_in_filler(pixels: np.ndarray, block: int) -> bool:
+    """Where the data runs out before the end marker, libjpeg fills the rest with grey."""
+    top, left = ((side - 1) // block * block for side in pixels.shape[:2])
+    return bool((pixels[top:, left:] == _JPEG_FILLER).all())
+
+
+def _wants_more(view: memoryview, flag: int, pixels: np.ndarray) -> bool:
+    """A picture that really ends in that grey is the same with more data before its end marker."""
+    longer = bytes(view).rpartition(_JPEG_END)[0] + bytes(range(1, 255)) + _JPEG_END
+    return not np.array_equal(_imdecode(memoryview(longer), flag), pixels)
 
 
 def _jpeg_size(view: memoryview) -> Size:
@@ -106,7 +128,7 @@ def _jpeg_size(view: memoryview) -> Size:
             return width, height
         else:
             position += 2 + struct.unpack_from(">H", view, position + 2)[0]
-    raise UavError("the JPEG is cut short or damaged")
+    raise UavError(_JPEG_CUT)
 
 
 def _imdecode(view: memoryview, flags: int) -> np.ndarray:
