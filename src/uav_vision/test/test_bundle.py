@@ -1,11 +1,12 @@
 import contextlib
 import json
+import lzma
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uav_vision.bundle import MANIFEST, load_bundle
+from uav_vision.bundle import MANIFEST, Graph, checksum, load_bundle
 from uav_vision.errors import UavError
 
 # As format 1 is stored. Every later release must read it.
@@ -60,6 +61,11 @@ def test_a_manifest_saved_on_windows_opens(tmp_path):
         ({"head": {"type": "yolo"}}, "incomplete"),
         ({"thresholds": {}}, "lacks 'confidence'"),
         ({"input": {**VERSION_1["input"], "width": 50}}, "multiples"),
+        ({"input": {**VERSION_1["input"], "width": 2**40}}, "up to 8192"),
+        ({"head": {"type": "points", "stride": 0}}, "give outputs"),
+        ({"head": {"type": "boxes", "rows": 2**40}}, "give outputs"),
+        ({"head": {**VERSION_1["head"], "scale_xy": float("nan")}}, "finite"),
+        ({"cost": {"parameters": -1, "gflops": 1}}, "from 0"),
         ({"name": "x" * 2**20}, "over the limit"),
     ],
 )
@@ -77,6 +83,16 @@ def test_files_must_be_the_bundles_own(tmp_path, file, message):
         load_bundle(stored(tmp_path)).verified(file, "0")
 
 
+@pytest.mark.parametrize("stored_graph", [lzma.compress(bytes(2000)), b"not xz"])
+def test_a_graph_must_unpack_within_the_limit(tmp_path, monkeypatch, stored_graph):
+    monkeypatch.setattr("uav_vision.bundle.MAX_UNPACKED_BYTES", 1000)
+    (tmp_path / "a.xz").write_bytes(stored_graph)
+    graph = Graph("float", "float32-nchw", "a.xz", checksum(tmp_path / "a.xz"))
+    with pytest.raises(UavError, match="limit of 1,000 bytes"):
+        load_bundle(stored(tmp_path)).read(graph)
+
+
+@settings(max_examples=400)
 @given(key=st.sampled_from(sorted(VERSION_1)), index=st.integers(0, 5), value=ANY_JSON)
 def test_any_edit_gives_a_bundle_or_our_error(tmp_path_factory, key, index, value):
     if isinstance(VERSION_1[key], dict) and index < len(VERSION_1[key]):

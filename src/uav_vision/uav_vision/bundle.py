@@ -1,8 +1,10 @@
 """Model bundles: a folder of ONNX graphs and a manifest. docs/formats.md describes the format."""
 
+import contextlib
 import hashlib
 import json
 import lzma
+import os
 from pathlib import Path
 from typing import Any, Dict, Mapping, NamedTuple, Sequence, Tuple
 
@@ -15,6 +17,8 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_INPUT_SIDE = 8192
+MAX_OUTPUT_SIDE = 1_000_000
+MAX_UNPACKED_BYTES = 1 << 30
 
 FLOAT = "float"
 INT8_OPENVINO = "int8-openvino"
@@ -50,12 +54,22 @@ class Bundle(NamedTuple):
     def read(self, graph: Graph) -> bytes:
         """A graph's ONNX, which a file named `.xz` holds compressed."""
         stored = self.verified(graph.file, graph.sha256).read_bytes()
-        return lzma.decompress(stored) if graph.file.endswith(".xz") else stored
+        if not graph.file.endswith(".xz"):
+            return stored
+        unpacker = lzma.LZMADecompressor()
+        with contextlib.suppress(lzma.LZMAError, MemoryError):
+            unpacked = unpacker.decompress(stored, MAX_UNPACKED_BYTES)
+            if unpacker.eof:
+                return unpacked
+        raise UavError(
+            f"{self.folder / graph.file} is not xz data that unpacks within this machine's memory "
+            f"and the limit of {MAX_UNPACKED_BYTES:,} bytes"
+        )
 
     def verified(self, file: str, sha256: str) -> Path:
         """The path of one of the bundle's files, which must be as it was written."""
         path = self.folder / file
-        if Path(file).name != file or not path.is_file():
+        if Path(file).name != file or not os.path.isfile(path):
             raise UavError(f"the bundle {self.folder} lacks its file {file}")
         if checksum(path) != sha256:
             raise UavError(f"{path} is damaged or was replaced: copy the bundle again")
@@ -82,8 +96,8 @@ def load_bundle(folder: Path) -> Bundle:
         raise UavError(f"{path} lacks {error}") from error
     except (
         UavError,
+        ArithmeticError,
         AttributeError,
-        OverflowError,
         RecursionError,
         TypeError,
         ValueError,
@@ -126,12 +140,29 @@ def _parse(folder: Path, manifest: Dict[str, Any]) -> Bundle:
     model = ModelSpec(
         labels, _input(manifest["input"]), manifest["head"], thresholds.checked(labels)
     )
-    create_head(model.head, len(labels))
+    _check_head(model)
+    cost = manifest.get("cost", {})
+    if cost != {} and not all(0 <= cost[key] < 1e15 for key in ("parameters", "gflops")):
+        raise UavError("the cost's parameters and gflops must be numbers from 0")
     graphs = tuple(
         Graph(*(_field(entry, key, str) for key in Graph._fields)) for entry in manifest["graphs"]
     )
     name, licence = _field(manifest, "name", str), _field(manifest, "licence", str)
     return Bundle(folder, name, licence, model, graphs, manifest)
+
+
+def _check_head(model: ModelSpec) -> None:
+    head = create_head(model.head, len(model.labels))
+    try:
+        json.dumps(model.head, allow_nan=False)
+        sides = [side for shape in head.output_shapes(model.input[:2]) for side in shape]
+    except (ValueError, ZeroDivisionError):
+        sides = []
+    if not sides or not all(0 < side <= MAX_OUTPUT_SIDE for side in sides):
+        raise UavError(
+            f"the head's settings must be finite, and give outputs of 1 to {MAX_OUTPUT_SIDE:,} "
+            "channels, rows and columns"
+        )
 
 
 def _input(entry: Mapping[str, Any]) -> InputSpec:

@@ -1,8 +1,9 @@
 """Read a dataset in its native layout, which is recognised from its files."""
 
+import contextlib
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -50,6 +51,16 @@ DIALECTS: tuple[Callable[[Dataset], Dataset | None], ...] = (hit_uav.refine, vai
 _log = logging.getLogger(__name__)
 
 
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # such as a name in a label file that is too long for a path
+        raise UavError(f"cannot read {path}: {error!s:.300}") from error
+    except MemoryError:
+        raise UavError(f"the labels of {path} do not fit in memory; divide them") from None
+
+
 def read_dataset(path: Path, split: str | None = None) -> Dataset:
     """Read everything under `path`, or the dataset's own "train", "val" or "test" split."""
     parts = find_parts(path)
@@ -64,7 +75,7 @@ def read_dataset(path: Path, split: str | None = None) -> Dataset:
 
 def read_footage(path: Path) -> Dataset:
     """Read a dataset; or else an image, a folder of images or a video, without labels."""
-    if parts := _recognise(_existing(path)):
+    if parts := _known_parts(path):
         return read_parts(path, parts)
     if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
         return Dataset("video", (), read_video(path, path.stem))
@@ -77,11 +88,12 @@ def read_footage(path: Path) -> Dataset:
 
 def find_parts(path: Path) -> Parts:
     """The parts of the dataset at `path`, not yet read."""
-    return _recognise(_existing(path)) or _refuse_layout(path)
+    return _known_parts(path) or _refuse_layout(path)
 
 
 def read_parts(path: Path, parts: Parts) -> Dataset:
-    dataset = merge({name: _refined(read()) for name, read in parts.items()})
+    with _reading(path):
+        dataset = merge({name: _refined(read()) for name, read in parts.items()})
     if not dataset.samples:
         raise UavError(f"{path} has no images")
     labels = tuple(" ".join(label.split()) for label in dataset.labels)
@@ -90,10 +102,11 @@ def read_parts(path: Path, parts: Parts) -> Dataset:
     return replace(dataset, labels=labels)
 
 
-def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise UavError(f"{path} does not exist")
-    return Path(os.path.abspath(path))
+def _known_parts(path: Path) -> Parts:
+    with _reading(path):
+        if not path.exists():
+            raise UavError(f"{path} does not exist")
+        return _recognise(Path(os.path.abspath(path)))
 
 
 def _unwrapped(path: Path) -> Path:

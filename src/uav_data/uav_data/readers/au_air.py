@@ -1,6 +1,5 @@
 """AU-AIR: one JSON file of frames, each with its boxes and the drone's state."""
 
-import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from uav_data.readers.table import Table
 from uav_vision.detections import Detections
 
 LICENCE = "CC BY-NC-SA 2.0 (non-commercial)"
+_MAX_READING = 1e8
 # Our name: the file's key, and what to divide it by for SI units.
 _TELEMETRY = {
     "latitude": ("latitude", 1),
@@ -62,6 +62,6 @@ def _sample(file: Path, images: dict[str, Path], class_count: int, frame: Any) -
     check_size(sample, float(width), float(frame.get("image_height", 0)), file)
     time = float(frame["time"]["ms"]) / 1000
     telemetry = {name: float(frame[key]) / unit for name, (key, unit) in _TELEMETRY.items()}
-    if not all(map(math.isfinite, [time, *telemetry.values()])):
-        raise ValueError("the time or telemetry is NaN or infinite")
+    if not all(abs(value) < _MAX_READING for value in [time, *telemetry.values()]):
+        raise ValueError("the time or telemetry is NaN or absurdly large")
     return replace(sample, time=time, telemetry=telemetry)

@@ -46,8 +46,11 @@ def _number(kind: _NumberType, data: str | bytes) -> float:
     return float(np.frombuffer(raw, str(kind.code))[0])
 
 
-class _DataUnpickler(pickle.Unpickler):
-    """Imports nothing: every name in the file gets a harmless stand-in or is refused."""
+class _DataUnpickler(pickle._Unpickler):
+    """Imports nothing: every name in the file gets a harmless stand-in or is refused.
+
+    It is the Python unpickler, because one damaged byte can make the C one allocate gigabytes.
+    """
 
     def find_class(self, module: str, name: str) -> Any:
         stand_ins = {
@@ -69,7 +72,7 @@ def _read_centres(file: Path) -> dict[str, np.ndarray]:
     try:
         return {
             f"{region}/{scene}": np.array(
-                [(car.loc_1, car.loc_2, car.obj_class) for car in cars], float
+                [(float(car.loc_1), float(car.loc_2), float(car.obj_class)) for car in cars]
             ).reshape(-1, 3)
             for region, scenes in _DataUnpickler(stream, encoding="latin-1").load().items()
             for scene, cars in scenes.items()

@@ -12,7 +12,9 @@ from uav_vision.files import natural_key
 from uav_vision.frames import IMAGE_SUFFIXES
 
 MAX_LABEL_MIB = 128
-MAX_JSON_MIB = 512
+# One COCO file holds a whole dataset. XML and YAML grow manyfold in memory.
+_MAX_MIB_BY_SUFFIX = {".json": 512, ".xml": 16, ".yaml": 1, ".yml": 1}
+COMMENT = re.compile(r"#+(\s|$)")  # but not a spreadsheet's #VALUE!
 _ORIENTATION_TAG = 274
 
 # Pillow only reads headers here. Its own limit would refuse aerial scenes; this one is OpenCV's.
@@ -63,6 +65,8 @@ def list_images(path: Path) -> list[Path]:
 
 def read_bytes(path: Path, count: int = -1) -> bytes:
     try:
+        if path.exists() and not path.is_file():  # a pipe or a device would never end
+            raise UavError(f"{path} is not an ordinary file")
         with path.open("rb") as file:
             return file.read(count)
     except OSError as error:
@@ -71,11 +75,13 @@ def read_bytes(path: Path, count: int = -1) -> bytes:
 
 def starts_like(file: Path, pattern: bytes) -> bool:
     """Whether the pattern is near the start, which tells layouts apart without parsing."""
-    return re.search(pattern, read_bytes(file, 65536)) is not None
+    # Without BOMs and UTF-16's zeros, so that such a file reaches its reader.
+    start = read_bytes(file, 65536).translate(None, b"\0\xef\xbb\xbf\xfe\xff")
+    return re.search(pattern, start) is not None
 
 
 def read_label_bytes(path: Path) -> bytes:
-    limit = MAX_JSON_MIB if path.suffix.lower() == ".json" else MAX_LABEL_MIB
+    limit = _MAX_MIB_BY_SUFFIX.get(path.suffix.lower(), MAX_LABEL_MIB)
     if path.is_file() and path.stat().st_size > limit << 20:
         raise UavError(f"{path} is over the limit of {limit} MiB for a label file; divide it")
     return read_bytes(path)
@@ -89,8 +95,9 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines of a list of names, without blank ones."""
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    """The lines of a list of names, without empty ones, comments or a spreadsheet's marks."""
+    lines = (line.strip(' \t,;"') for line in read_text(path).splitlines())
+    return [line.strip() for line in lines if line.strip() and not COMMENT.match(line)]
 
 
 def image_size(path: Path) -> tuple[int, int]:

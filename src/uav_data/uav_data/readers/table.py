@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from uav_data.readers.files import read_text
+from uav_data.readers.files import COMMENT, read_text
 from uav_vision.errors import UavError
 
+MAX_VALUE = 2**31 - 1
 _PADDING = " \t,;"
 _STARTS_WITH_NUMBER = re.compile(r"[\s,;]*[-+.]*\d")
 _NUMBER = re.compile(r"(?<![^\s,;])-?\d[\d.]*(?![^\s,;])")
-_COMMENT = re.compile(r"#+(\s|$)")  # but not a spreadsheet's #VALUE!
+_QUOTED_DECIMAL_COMMA = re.compile(r'"(-?\d+),(\d+)"')  # or it would split into two columns
 _BLOCK_ROWS = 4096
 
 
@@ -26,14 +27,15 @@ class Table:
     unit: str = "line"
 
     def __post_init__(self) -> None:
-        self.refuse(~np.isfinite(self.values).all(axis=1), "a value is missing, NaN or infinite")
+        usable = np.abs(self.values) <= MAX_VALUE
+        self.refuse(~usable.all(axis=1), f"a value is missing, NaN or beyond {MAX_VALUE:,}")
 
     def refuse(self, bad_rows: np.ndarray | np.bool_, problem: str) -> None:
         if bad_rows.any():
             place = self.places[int(bad_rows.argmax())]
             raise UavError(f"{self.path}, {self.unit} {place}: {problem}")
 
-    def integers(self, column: int, name: str, low: int, high: int = 2**31 - 1) -> np.ndarray:
+    def integers(self, column: int, name: str, low: int, high: int = MAX_VALUE) -> np.ndarray:
         values = self.values[:, column]
         bad = (values < low) | (values > high) | (values % 1 != 0)
         if bad.any():
@@ -104,9 +106,9 @@ def read_table(path: Path, columns: str, spare: int = 0, words: Sequence[str] = 
 
 def _data_rows(path: Path) -> tuple[list[int], list[str]]:
     """Line numbers and text, without titles, a header, comments or empty rows."""
-    unquoted = read_text(path).replace('"', "")
+    unquoted = _QUOTED_DECIMAL_COMMA.sub(r"\1.\2", read_text(path)).replace('"', "")
     text = [line.rstrip(_PADDING).lstrip() for line in unquoted.splitlines()]
-    used = [at for at, line in enumerate(text) if line and not _COMMENT.match(line)]
+    used = [at for at, line in enumerate(text) if line and not COMMENT.match(line)]
     first = next((index for index, at in enumerate(used) if not _is_title(text[at])), 0)
     return [at + 1 for at in used[first:]], [text[at] for at in used[first:]]
 

@@ -138,6 +138,10 @@ def _read_xml(file: Path) -> tuple[Element, dict[Element, int]]:
     def start(tag: str, _attributes: object) -> None:
         lines[builder.start(tag.lower(), {})] = parser.CurrentLineNumber
 
+    def refuse_entity(*_declaration: object) -> None:
+        raise UavError(f"{file} declares an XML entity, which can expand without limit; remove it")
+
+    parser.EntityDeclHandler = refuse_entity
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda tag: builder.end(tag.lower())
     parser.CharacterDataHandler = builder.data

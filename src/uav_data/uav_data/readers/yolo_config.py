@@ -1,5 +1,6 @@
 """The files that name a YOLO dataset's classes and splits."""
 
+import reprlib
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ def find_config(path: Path) -> Path | None:
     if path.is_file():
         return path if path.suffix.lower() in (".yaml", ".yml") else None
     return child(path, r"data(set)?\.ya?ml") or next(
-        (file for file in matching(path, r".+\.ya?ml") if starts_like(file, rb"(?m)^names\s*:")),
+        (file for file in matching(path, r".+\.ya?ml") if starts_like(file, rb"(?mi)^names\s*:")),
         None,
     )
 
@@ -27,9 +28,12 @@ def split_sources(file: Path) -> dict[str, list[Path]]:
     sources = {}
     for key, value in config.items():
         entries = value if isinstance(value, list) else [value]
-        entries = [str(entry) for entry in entries if entry not in ("", "null", "~")]
-        if key in ("train", "val", "valid", "test") and entries:
-            sources[key] = [_locate(file, str(config.get("path", "")), entry) for entry in entries]
+        entries = [entry for entry in entries if entry not in ("", "null", "~")]
+        if key in ("train", "val", "valid", "validation", "test") and entries:
+            root = config.get("path", "")
+            if not all(isinstance(entry, str) for entry in (root, *entries)):
+                raise UavError(f"{file}: `path` must be a path, and `{key}` one or a list of them")
+            sources[key] = [_locate(file, root, entry) for entry in entries]
     return sources
 
 
@@ -52,7 +56,8 @@ def config_names(file: Path) -> tuple[str, ...]:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise UavError(f"{file}: `names` must be a list, or map 0, 1, 2 and so on to names")
     if config.get("nc", str(len(names))) != str(len(names)):
-        raise UavError(f"{file}: `nc` is {config['nc']}, but there are {len(names)} names")
+        stated = reprlib.repr(config["nc"]).strip("'")  # aliases can make a value vast
+        raise UavError(f"{file}: `nc` is {stated}, but there are {len(names)} names")
     return tuple(names)
 
 
@@ -60,7 +65,7 @@ def _read_config(file: Path) -> dict[str, Any]:
     try:
         # This loader builds only text, lists and mappings, so a class called "no" keeps its name.
         config = yaml.load(read_text(file), yaml.BaseLoader)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, OverflowError, RecursionError, ValueError) as error:
         raise UavError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(config, dict):
         raise UavError(f"{file} is not a YOLO data file, with `train`, `val` and `names`")

@@ -123,7 +123,7 @@ def _storage_files(path: Path) -> List[Path]:
     try:
         metadata = yaml.safe_load((path / METADATA).read_bytes())["rosbag2_bagfile_information"]
         files = [path / Path(name).name for name in metadata["relative_file_paths"]]
-    except (KeyError, TypeError, yaml.YAMLError):
+    except (KeyError, RecursionError, TypeError, ValueError, yaml.YAMLError):
         files = _files_in(path)
         _log.warning("%s is damaged: reading every bag file beside it", path / METADATA)
     for file in files:
