@@ -91,8 +91,9 @@ def _fresh(recipe: Recipe, data: TrainingData, base: Bundle | None) -> tuple[Che
             raise UavError(
                 f"{base.name} is a {entry['network']}, not the recipe's {recipe.network}"
             )
-        if base.model.labels == data.labels:
-            options = entry["options"]  # its output layers are kept, and belong to its anchors
+        # Anchors belong to the output layers, which are renewed for other labels.
+        if base.model.labels == data.labels or "anchors" not in options:
+            options = entry["options"]
     state = Checkpoint(recipe, list(data.labels), options, data.record)
     network = state.build()
     if any(side % network.multiple for side in (*recipe.size, recipe.crop or 0)):

@@ -12,11 +12,11 @@ from torch.nn import functional
 from uav_training.batch import Batch
 from uav_training.networks.base import Network
 from uav_training.networks.layers import conv_norm_relu
-from uav_training.networks.swift_loss import SPLIT, STRIDE, swift_loss
-from uav_vision.heads.subcells import BOX_FIELDS
+from uav_training.networks.swift_loss import STRIDE, swift_loss
+from uav_vision.heads.centres import BOX_FIELDS
 
 _OBJECT_PRIOR = 0.005
-_SIZE_PRIOR = 4.0  # subcells
+_SIZE_PRIOR = 2.0  # cells
 
 
 class _Residual(nn.Module):
@@ -29,7 +29,7 @@ class _Residual(nn.Module):
 
 
 class SwiftCentre(Network):
-    """`widths` are the channels at strides 4, 8, 16 and 32; `depths` the blocks at the last three."""
+    """`widths` are channels at strides 4, 8, 16 and 32; `depths` are blocks at the last three."""
 
     multiple = 32
 
@@ -51,11 +51,11 @@ class SwiftCentre(Network):
         self.hidden = nn.Sequential(
             conv_norm_relu(fine, fine, 3), conv_norm_relu(fine, 2 * fine, 1)
         )
-        prior = torch.zeros(SPLIT**2, BOX_FIELDS + class_count)
-        prior[:, 0], prior[:, 3:5] = math.log(_OBJECT_PRIOR), math.log(_SIZE_PRIOR)
-        self.output = nn.Conv2d(2 * fine, prior.numel(), 1)
+        prior = torch.zeros(BOX_FIELDS + class_count)
+        prior[0], prior[3:5] = math.log(_OBJECT_PRIOR), math.log(_SIZE_PRIOR)
+        self.output = nn.Conv2d(2 * fine, len(prior), 1)
         nn.init.normal_(self.output.weight, std=0.01)
-        self.output.bias = nn.Parameter(prior.flatten())
+        self.output.bias = nn.Parameter(prior)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         fine = self.stages[0](self.stem(images))
@@ -64,7 +64,7 @@ class SwiftCentre(Network):
         return (self.output(self.hidden(fine + _doubled(self.from_middle(middle)))),)
 
     def head(self) -> dict[str, Any]:
-        return {"type": "subcells", "stride": STRIDE, "split": SPLIT}
+        return {"type": "centres", "stride": STRIDE}
 
     def loss(self, outputs: Sequence[Tensor], batch: Batch) -> dict[str, Tensor]:
         return swift_loss(outputs[0], batch)

@@ -1,4 +1,4 @@
-"""SwiftCentre's loss. Each object trains the subcells near its centre that predict it best."""
+"""SwiftCentre's loss. Each object trains the cells near its centre that predict it best."""
 
 import torch
 from torch import Tensor
@@ -6,13 +6,11 @@ from torch.nn import functional
 from torchvision.ops import distance_box_iou_loss
 
 from uav_training.batch import Batch
-from uav_vision.heads.subcells import BOX_FIELDS
+from uav_vision.heads.centres import BOX_FIELDS
 from uav_vision.heads.yolo import MAX_LOG_SIZE
 
 STRIDE = 8
-SPLIT = 2
-_SUBCELL = STRIDE // SPLIT
-# Candidates lie this near an object's centre: a share of its size, and at least so many subcells.
+# Candidates lie this near an object's centre: a share of its size, and at least so many cells.
 _REACH, _MIN_REACH = 0.3, 1.0
 _CHOSEN = 6
 _IOU_POWER, _SCORE_POWER = 4.0, 0.5
@@ -21,39 +19,40 @@ _BOX_WEIGHT, _CLASS_WEIGHT = 2.5, 1.0
 
 def swift_loss(output: Tensor, batch: Batch) -> dict[str, Tensor]:
     """An object's logit learns its box's IoU, so that good boxes outrank poor ones."""
-    maps = output.permute(0, 2, 3, 1).unflatten(3, (SPLIT, SPLIT, -1)).transpose(2, 3)
-    images, rows, _, columns, _, _ = maps.shape
-    logits = maps[..., 0].reshape(images, rows * SPLIT, columns * SPLIT)
-    truth = batch.boxes / _SUBCELL
-
-    def read(target: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
-        x, y = cells.unbind(1)
-        raw = maps[batch.owners[target], y // SPLIT, y % SPLIT, x // SPLIT, x % SPLIT]
-        centres, halves = cells + 0.5 + raw[:, 1:3], raw[:, 3:5].clamp(max=MAX_LOG_SIZE).exp() / 2
-        return raw, torch.cat([centres - halves, centres + halves], 1)
+    images, fields, rows, columns = output.shape
+    table = output.permute(0, 2, 3, 1).reshape(-1, fields)
+    truth = batch.boxes / STRIDE
 
     with torch.no_grad():
-        target, cells = _candidates(truth, (columns * SPLIT, rows * SPLIT))
-        raw, boxes = read(target, cells)
-        places = (batch.owners[target] * rows * SPLIT + cells[:, 1]) * columns * SPLIT + cells[:, 0]
-        chosen, quality = _choose(target, places, _iou(boxes, truth[target]), raw[:, 0].sigmoid())
+        target, cells = _candidates(truth, (columns, rows))
+        places = (batch.owners[target] * rows + cells[:, 1]) * columns + cells[:, 0]
+        iou = _iou(_boxes(table[places], cells), truth[target])
+        chosen, quality = _choose(target, places, iou, table[places, 0].sigmoid())
         target, cells, places = target[chosen], cells[chosen], places[chosen]
-        wanted = torch.zeros_like(logits).put_(places, quality)
-        taught = batch.background(_SUBCELL)[:, 0].put_(places, torch.ones_like(quality))
+        wanted = table.new_zeros(len(table)).put_(places, quality)
+        taught = batch.background(STRIDE).flatten().index_fill(0, places, 1)
         total = quality.sum().clamp(min=images)
 
-    raw, boxes = read(target, cells)
+    raw = table[places]
+    box = distance_box_iou_loss(_boxes(raw, cells), truth[target])
     label = functional.cross_entropy(raw[:, BOX_FIELDS:], batch.classes[target], reduction="none")
-    objectness = functional.binary_cross_entropy_with_logits(logits, wanted, taught, reduction="sum")
+    objectness = functional.binary_cross_entropy_with_logits(
+        table[:, 0], wanted, taught, reduction="sum"
+    )
     return {
-        "box": _BOX_WEIGHT * distance_box_iou_loss(boxes, truth[target]) @ quality / total,
+        "box": _BOX_WEIGHT * box @ quality / total,
         "object": objectness / total,
         "class": _CLASS_WEIGHT * label @ quality / total,
     }
 
 
+def _boxes(raw: Tensor, cells: Tensor) -> Tensor:
+    centres, halves = cells + 0.5 + raw[:, 1:3], raw[:, 3:5].clamp(max=MAX_LOG_SIZE).exp() / 2
+    return torch.cat([centres - halves, centres + halves], 1)
+
+
 def _candidates(truth: Tensor, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
-    """Pairs of an object and a subcell's x and y."""
+    """Pairs of an object and a cell's x and y."""
     centres = (truth[:, :2] + truth[:, 2:]) / 2 - 0.5
     reach = ((truth[:, 2:] - truth[:, :2]) * _REACH).clamp(min=_MIN_REACH)
     first = (centres - reach).ceil().long().clamp(min=0)
@@ -69,7 +68,7 @@ def _candidates(truth: Tensor, grid: tuple[int, int]) -> tuple[Tensor, Tensor]:
 def _choose(target: Tensor, places: Tensor, iou: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
     """The candidates to train, and what each should score: an object's best gets its best IoU."""
     fit = (iou**_IOU_POWER * scores**_SCORE_POWER).clamp(min=1e-20)
-    # A subcell that several objects want goes to the one that it overlaps most.
+    # A cell that several objects want goes to the one that it overlaps most.
     free = (_rank_within(places, iou) == 0).nonzero()[:, 0]
     chosen = free[_rank_within(target[free], fit[free]) < _CHOSEN]
     owner = target[chosen]

@@ -5,16 +5,16 @@ from typing import Any, Callable, Dict, Mapping
 from uav_vision.errors import UavError
 from uav_vision.heads.base import Head
 from uav_vision.heads.boxes import BoxesHead
+from uav_vision.heads.centres import CentresHead
 from uav_vision.heads.distances import DistancesHead
 from uav_vision.heads.points import PointsHead
 from uav_vision.heads.ssd import SsdHead
-from uav_vision.heads.subcells import SubcellsHead
 from uav_vision.heads.triplets import TripletsHead
 from uav_vision.heads.yolo import YoloHead
 
 HEADS: Dict[str, Callable[[Mapping[str, Any], int], Head]] = {
-    "subcells": SubcellsHead,
     "yolo": YoloHead,
+    "centres": CentresHead,
     "points": PointsHead,
     "triplets": TripletsHead,
     "distances": DistancesHead,
