@@ -36,7 +36,6 @@ def run_nodes(
     # Frames already overlap on the nodes' own threads, and OpenCV's would spin between them.
     cv2.setNumThreads(1)
     use_shared_memory(sends_images)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # rclpy's own handlers would end the context under threads that are still publishing.
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
@@ -49,6 +48,7 @@ def run_nodes(
     files += [params_file] if params_file else []
     nodes = []
     try:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         for create in factories:
             nodes.append(create())
             refuse_mistyped(nodes[-1], files)
