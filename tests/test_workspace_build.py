@@ -1,11 +1,17 @@
-"""The workspace builds as a ROS user builds it, and tools/env keeps its promises."""
+"""The workspace builds and installs as users do it, and tools/env keeps its promises."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from uav_data.bags import create_flight_bag
+from uav_data.flight import Flight
+from uav_perception.catalogue import model_names
 
 ROOT = Path(__file__).resolve().parent.parent
 DISCOVERY = ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY")
@@ -44,6 +50,42 @@ def test_no_layer_installs_telemetry():
     assert "telemetry" not in pins
 
 
+def assert_each_model_works(folder, environment, prelude):
+    """`prelude` is the shell command that puts the installed `uav` on the path."""
+    create_flight_bag(Flight(frames=2), folder / "bag")
+    assert model_names()
+    for name in model_names():
+        script = f"""
+            {prelude}
+            set -e
+            uav detect bag --model {name} --out {name}/found
+            uav eval bag --model {name} --out {name}/scored --shared-classes
+        """
+        result = run("bash", "-c", script, cwd=folder, env=environment)
+        assert result.returncode == 0, result.stderr
+        assert (folder / name / "found/detections.csv").is_file()
+        report = json.loads((folder / name / "scored/report.json").read_text())
+        assert (report["frames_scored"], report["frames_unanswered"]) == (2, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_pip_install_detects_and_scores_without_ros(tmp_path, source):
+    ours = ("PYTHONPATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "AMENT_PREFIX_PATH")
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
+
+    def pip(*words):
+        subprocess.run([tmp_path / "venv/bin/pip", *words], env=environment, check=True)
+
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], env=environment, check=True)
+    requirement = f"uav-perception[openvino] @ git+file://localhost{ROOT}"
+    if source == "wheel":
+        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+        requirement = f"{next(tmp_path.glob('*.whl'))}[openvino]"
+    pip("install", "--no-compile", requirement)
+    assert_each_model_works(tmp_path, environment, "source venv/bin/activate")
+
+
 @pytest.mark.slow
 def test_a_copied_colcon_build_works_without_its_source(tmp_path):
     shutil.copytree(ROOT / "src", tmp_path / "src")
@@ -80,3 +122,4 @@ def test_a_copied_colcon_build_works_without_its_source(tmp_path):
     assert nodes >= {"uav_detector/detector", "uav_evaluation/evaluator", "uav_replay/replay"}
     launch_files = {path.name for path in install.glob("*/share/uav_perception/launch/*")}
     assert launch_files >= {"detect.launch.py", "evaluate.launch.py"}
+    assert_each_model_works(tmp_path, environment, "source install/setup.bash")
