@@ -6,7 +6,7 @@ from typing import List, NamedTuple
 from uav_perception.devices import Device, choose_device
 from uav_vision.bundle import MANIFEST, Bundle, load_bundle
 from uav_vision.detector import Detector
-from uav_vision.errors import UavError
+from uav_vision.errors import UavError, suggestion
 from uav_vision.runtimes import open_runtime
 from uav_vision.tiling import UNTILED, Tiling
 
@@ -34,7 +34,7 @@ def find_model(name_or_folder: str) -> Bundle:
     if not folder.exists():
         raise UavError(
             f"unknown model {name_or_folder!r}: give a bundle's folder, "
-            f"or one of {', '.join(model_names())}"
+            f"or one of {', '.join(model_names())}{suggestion(name_or_folder, model_names())}"
         )
     return load_bundle(folder.resolve())
 
