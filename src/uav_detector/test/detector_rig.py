@@ -105,6 +105,8 @@ def running(words):
             yield rig
         finally:
             rig.process.terminate()
-            rig.process.communicate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                rig.process.communicate(timeout=PATIENCE)
+            rig.process.kill()
             rig.node.destroy_node()
             rclpy.shutdown(context=context)

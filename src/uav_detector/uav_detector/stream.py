@@ -48,6 +48,11 @@ class _BadFrame(Exception):
     """The image was at fault, not the detector, so the next one may well work."""
 
 
+def _restart_watchdog() -> None:
+    """It needs no Python to end the process, so it works even if a call holds the interpreter."""
+    faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True, file=_STDERR)
+
+
 class Stream:
     def __init__(
         self,
@@ -71,6 +76,7 @@ class Stream:
                 node, "image", IMAGE_TYPES, self._receive, depth, suffixes=["/compressed"]
             )
         self._diagnostics = Diagnostics(node, detector.runtime.description, self._status)
+        _restart_watchdog()
 
     def close(self) -> None:
         faulthandler.cancel_dump_traceback_later()
@@ -128,8 +134,7 @@ class Stream:
         values["lost"] = self._images.lost if self._images else 0
         if self._statistics.seconds_unanswered() > _STALL_SECONDS:
             return Status(diagnostics.ERROR, "frames arrive, but the runtime answers none", values)
-        # This watchdog needs no Python, so it works even if the hung call holds the interpreter.
-        faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True, file=_STDERR)
+        _restart_watchdog()
         if counts["failed"]:
             level = diagnostics.WARN if counts["processed"] else diagnostics.ERROR
             return Status(level, f"skipped {counts['failed']} frames: {error}", values)

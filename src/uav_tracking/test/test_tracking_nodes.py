@@ -130,6 +130,7 @@ def test_the_tracker_carries_on_and_says_so_when_images_fail(rig):
     rig.start(TrackerNode)
     tracks = rig.listen("tracks", Detection2DArray)
     rig.send("image", encode_bgr(Header(1, ""), np.zeros((8, 8, 3), np.uint8)), Image)
+    rig.send("image", encode_bgr(Header(2, ""), np.zeros((1, 999, 3), np.uint8)))
     rig.send("image", Image())
     for tenth in (10, 11, 12):
         rig.boxes("detections", tenth / 10, (50, 50))
@@ -195,6 +196,35 @@ def test_a_gimbal_a_rangefinder_and_smaller_images(rig):
     rig.until(lambda: targets)
     assert place(targets[0]) == (10, -25, 10)
     rig.until(lambda: rig.publishers["image"].get_subscription_count() == 0)
+
+
+def test_the_locator_follows_a_camera_that_returns_in_another_size(rig):
+    rig.start(LocatorNode, **DOWN, max_wait=10)
+    targets = rig.listen("targets", Detection3DArray)
+    rig.send("camera_info", CAMERA)
+    rig.fly(9, 10)
+    rig.send("image", encode_bgr(Header(1, ""), np.zeros((80, 100, 3), np.uint8)), Image)
+    rig.boxes("tracks", 1, (75, 40))
+    rig.until(lambda: targets)
+    rig.node.destroy_publisher(rig.publishers["image"])
+    camera = rig.node.create_publisher(Image, "image", 1)
+    rig.boxes("tracks", 1, (150, 80))
+    larger = encode_bgr(Header(1, ""), np.zeros((160, 200, 3), np.uint8))
+    rig.until(lambda: camera.publish(larger) or len(targets) == 2)
+    assert [place(message) for message in targets] == [(10, -30, 0)] * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "topic"), [(TrackerNode, {}, "detections"), (LocatorNode, DOWN, "tracks")]
+)
+def test_damaged_boxes_too_many_and_none_are_reported(rig, kind, settings, topic):
+    rig.start(kind, **settings)
+    empty = encode_detections(Header(1, ""), Detections.empty(), [])
+    for count, words in [(5, "cut short"), (10_001, "over the limit of 10,000")]:
+        rig.send(topic, empty[:-4] + count.to_bytes(4, "little"), Detection2DArray)
+        rig.warns(words)
+    rig.node.destroy_publisher(rig.publishers[topic])
+    rig.warns(f"nobody publishes /drone/{topic}")
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,7 @@ class LocatorNode(Node):
         self._refusals: Dict[str, str] = {}
         self._inputs = {name: self._subscribe(name) for name in self._readings.types}
         self._image_size: Optional[Size] = None
+        self._measured_cameras: List[Any] = []
         self._images: Optional[MatchingSubscription] = None
         self._measure_image()
 
@@ -121,6 +122,7 @@ class LocatorNode(Node):
         except UavError as error:
             self._stage.warn(f"skipped an image: {error}")
             return
+        self._measured_cameras = self._cameras()
         if self._images:
             self._images.close()
         self._images = None
@@ -131,8 +133,11 @@ class LocatorNode(Node):
             for transforms in self._transforms:
                 transforms.clear()
         self._last_stamp = stamp
+        cameras = self._cameras()
+        if any(camera not in self._measured_cameras for camera in cameras) and not self._images:
+            self._measure_image()  # a camera that restarts may do so in another size
         try:
-            if self._images and self._has_camera():
+            if self._images and cameras:
                 raise Unavailable(f"the image's size is unknown: {self._images.why_silent()}")
             targets = self._locator.locate(stamp, found, self._image_size)
         except Unavailable as error:
@@ -151,9 +156,13 @@ class LocatorNode(Node):
             self._publish_geojson(message, targets)
         return True
 
-    def _has_camera(self) -> bool:
+    def _cameras(self) -> List[Any]:
         topic = self.resolve_topic_name("image")
-        return bool(self.count_publishers(topic) or self.count_publishers(f"{topic}/compressed"))
+        return [
+            publisher.endpoint_gid
+            for name in (topic, f"{topic}/compressed")
+            for publisher in self.get_publishers_info_by_topic(name)
+        ]
 
     def _input_problems(self) -> List[str]:
         names = [name for name in self._inputs if name != "fix"]

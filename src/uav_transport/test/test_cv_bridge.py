@@ -11,7 +11,9 @@ PYTHON = ["/usr/bin/python3", "-I"]
 WIDTH, HEIGHT = 22, 14
 CHANNELS = {
     **dict.fromkeys(["mono8", "bayer_rggb8", "bayer_bggr8", "bayer_gbrg8", "bayer_grbg8"], 1),
-    **{"yuv422": 2, "bgr8": 3, "rgb8": 3, "bgra8": 4, "rgba8": 4},
+    **dict.fromkeys(["bgr8", "rgb8"], 3),
+    **dict.fromkeys(["bgra8", "rgba8"], 4),
+    "yuv422": 2,
 }
 UNCOLOURED = {"8UC1": 1, "8UC3": 3, "8UC4": 4}  # cv_bridge only passes these through
 CONVERT = """
