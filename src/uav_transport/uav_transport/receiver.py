@@ -13,7 +13,7 @@ from rclpy.impl.implementation_singleton import rclpy_implementation
 from uav_transport.running import end_with
 
 
-class _NotForTheExecutor(ReentrantCallbackGroup):  # type: ignore[misc]
+class _NotForTheExecutor(ReentrantCallbackGroup):
     def can_execute(self, entity: Any) -> bool:
         return False
 
