@@ -140,13 +140,15 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return scale, shift
 
     def _recolour(self, piece: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Turn hue, and scale saturation and exposure, in one 3x3 product for each pixel."""
+        """Turn hue, and scale saturation, exposure and contrast, in one product for each pixel."""
         recipe = self._recipe
-        angle, saturation, exposure = random.uniform(-1, 1, 3)
+        angle, saturation, exposure, contrast = random.uniform(-1, 1, 4)
         turn = cv2.Rodrigues(np.full(3, angle * recipe.hue * 2 * np.pi / 3**0.5))[0]
         grey = np.full((3, 3), 1 / 3)
         colour = grey + (turn - grey) * recipe.saturation**saturation
-        return cv2.transform(piece, colour * recipe.exposure**exposure)
+        spread = recipe.contrast**contrast
+        colour *= spread * recipe.exposure**exposure
+        return cv2.transform(piece, np.column_stack([colour, [PADDING_GREY * (1 - spread)] * 3]))
 
 
 def _draw(cumulative_odds: np.ndarray, random: np.random.Generator) -> int:

@@ -50,6 +50,7 @@ class Recipe(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     hue: Share = 0.02
     saturation: Gain = 1.5
     exposure: Gain = 1.4
+    contrast: Gain = 1
     flip: Share = 0.5
     balance: Share = 0.5
     generated_frames: NonNegativeInt = 0

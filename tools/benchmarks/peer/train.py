@@ -2,17 +2,16 @@
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
+import torch
 from ultralytics import YOLO
+from yolo_layout import write_yolo_data
 
-from uav_data.dataset import Sample
-from uav_training.augment import required_objects
 from uav_training.data import load_data
 from uav_training.recipe import load_recipe
 
@@ -20,39 +19,25 @@ from uav_training.recipe import load_recipe
 SHORT_RUN = {"batch": 8, "nbs": 8, "warmup_epochs": 0.5, "close_mosaic": 3}
 
 
-def write_split(samples: Sequence[Sample], folder: Path) -> str:
-    folder.mkdir()
-    for index, sample in enumerate(samples):
-        (folder / f"{index}{sample.path.suffix}").symlink_to(sample.path.resolve())
-        objects = required_objects(sample)
-        shares = np.hstack([objects.centres, objects.sizes]) / ((sample.width, sample.height) * 2)
-        rows = np.column_stack([objects.classes, shares.clip(0, 1)])
-        np.savetxt(folder / f"{index}.txt", rows, "%g")
-    return str(folder)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=["yolo26n", "yolo11n"])
     parser.add_argument("dataset", type=Path)
     parser.add_argument("folder", type=Path, help="gets MODEL.pt and MODEL.json")
-    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--epochs", type=int, default=10)
     options = parser.parse_args()
     data = load_data(options.dataset, load_recipe("yolo-rtuav"))
     options.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        splits = {
-            "train": write_split(data.training, scratch / "train"),
-            "val": write_split(data.validation, scratch / "val"),
-        }
-        (scratch / "data.yaml").write_text(json.dumps({**splits, "names": data.labels}))
+        layout = write_yolo_data(data.training, data.validation, data.labels, scratch)
         model = YOLO(f"{options.model}.yaml")
-        marks = []
+        cores, marks = len(os.sched_getaffinity(0)), []
+        model.add_callback("on_train_start", lambda _: torch.set_num_threads(cores))
         for event in ("on_train_start", "on_train_epoch_end"):
             model.add_callback(event, lambda _: marks.append(time.process_time()))
         model.train(
-            data=scratch / "data.yaml",
+            data=layout,
             epochs=options.epochs,
             project=scratch,
             device="cpu",
