@@ -32,6 +32,18 @@ def test_the_newest_waiting_item_wins():
     bench.pipeline.close()
 
 
+def test_an_item_that_outlasts_closing_is_not_delivered():
+    others = set(threading.enumerate())
+    bench = Bench(workers=1)
+    (worker,) = set(threading.enumerate()) - others
+    bench.pipeline.offer(1)
+    bench.started.get(timeout=10)
+    bench.pipeline.close(timeout=0)
+    bench.gates[1].set()
+    worker.join(10)
+    assert bench.results.empty()
+
+
 def test_items_overlap_yet_results_and_errors_keep_their_order():
     bench = Bench(workers=3)
     assert [bench.pipeline.offer(item) for item in (1, 0, 5)] == [0, 0, 0]

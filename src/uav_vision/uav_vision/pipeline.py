@@ -28,7 +28,7 @@ class LivePipeline(Generic[Item, Output]):
         self._waiting: Deque[Item] = collections.deque()
         self._idle = workers
         self._taken = self._delivered = 0
-        self._closed = False
+        self._closed = self._abandoned = False
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(workers)]
         for thread in self._threads:
             thread.start()
@@ -44,13 +44,14 @@ class LivePipeline(Generic[Item, Output]):
         return dropped
 
     def close(self, timeout: float = 1.0) -> None:
-        """Finish the items under way, and forget those that wait."""
+        """Deliver the items that finish in time, and forget the rest."""
         with self._lock:
             self._closed = True
             self._offered.notify_all()
         deadline = time.monotonic() + timeout
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
+        self._abandoned = True
 
     def _serve(self) -> None:
         while True:
@@ -74,7 +75,8 @@ class LivePipeline(Generic[Item, Output]):
             self._turn.wait_for(lambda: self._delivered == ticket)
             # Idle already, or a source in lock step could answer this result into a full pipeline.
             self._idle += 1
-        self._deliver(item, outcome)
+        if not self._abandoned:
+            self._deliver(item, outcome)
         with self._lock:
             self._delivered += 1
             self._turn.notify_all()

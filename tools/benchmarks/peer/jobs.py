@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 SIZE = (384, 640)  # rows and columns
+sys.modules["openvino_telemetry"] = None  # it would report each import over the network
 
 
 def load(model_path: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 from bench import HERE, Bench, boxes_in, confidence_for, header, row
 from sensor_msgs.msg import CompressedImage, Image
-from timing import Figures, cpu_ms_outside_network, measure
+from timing import IN_FLIGHT, Figures, cpu_ms_outside_network, measure
 
 from uav_perception.catalogue import Choice
 from uav_transport.cdr import Header
@@ -94,11 +94,12 @@ def _peer_node(bench: Bench, name: str, kind: str, confidence: float) -> list[st
     return [sys.executable, str(HERE / "usual_node.py"), str(bench.peers[name]), kind, str(confidence)]
 
 
-def _frame(image: Path, kind: str) -> tuple[Any, bytes]:
-    stamp = Header(1, "camera")
+def _frame(image: Path, kind: str) -> tuple[Any, list[bytes]]:
+    headers = [Header(1 + stamp, "camera") for stamp in range(IN_FLIGHT + 1)]
     if kind == "raw":
-        return Image, encode_bgr(stamp, cv2.imread(str(image)))
-    return CompressedImage, encode_compressed(stamp, "jpeg", image.read_bytes())
+        pixels = cv2.imread(str(image))
+        return Image, [encode_bgr(each, pixels) for each in headers]
+    return CompressedImage, [encode_compressed(x, "jpeg", image.read_bytes()) for x in headers]
 
 
 def _cells(figures: Figures) -> list[str]:

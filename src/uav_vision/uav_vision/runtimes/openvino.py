@@ -1,6 +1,7 @@
 """Intel's OpenVINO: current releases on CPU, GPU and NPU, and 2022.3 for the NCS2 (MYRIAD)."""
 
 import importlib
+import inspect
 import sys
 from functools import lru_cache
 from pathlib import Path
@@ -114,11 +115,12 @@ class _OpenVinoRequest(Request):
     def __init__(self, request: Any) -> None:
         self._request = request
         self.canvas = request.get_input_tensor().data[0]
+        shares = "share_outputs" in inspect.signature(request.infer).parameters  # not in 2022.3
+        self._options = {"share_outputs": True} if shares else {}
 
     def run(self) -> List[np.ndarray]:
         try:
-            self._request.start_async()  # `infer` would copy every output
-            self._request.wait()
+            outputs = self._request.infer(**self._options)
         except RuntimeError as error:
             raise UavError(f"OpenVINO could not run the network: {error}") from error
-        return [tensor.data[0] for tensor in self._request.output_tensors]
+        return [output[0] for output in outputs.values()]
