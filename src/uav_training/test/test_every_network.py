@@ -17,7 +17,13 @@ from uav_vision.letterbox import InputSpec
 from uav_vision.model import ModelSpec, Thresholds
 from uav_vision.runtimes.openvino import OpenVinoRuntime
 
-QUICK = ("yolo-rtuav", "yolov4-tiny", "centernet-resnet18", "centernet-triplet-resnet18")
+QUICK = (
+    "swiftcentre",
+    "yolo-rtuav",
+    "yolov4-tiny",
+    "centernet-resnet18",
+    "centernet-triplet-resnet18",
+)
 LABELS = ("car", "person")
 
 

@@ -43,7 +43,9 @@ def photographs(shared_data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["yolo-rtuav", "centernet-resnet18", "centernet-triplet-resnet18"])
+@pytest.mark.parametrize(
+    "name", ["swiftcentre", "yolo-rtuav", "centernet-resnet18", "centernet-triplet-resnet18"]
+)
 def test_overfits_a_few_real_images(name, photographs, tmp_path):
     samples, labels = photographs
     recipe = Recipe(

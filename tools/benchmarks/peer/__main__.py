@@ -10,11 +10,13 @@ from pathlib import Path
 
 from bench import Bench
 from commands import compare_commands
+from networks import compare_networks
 from nodes import every_scene, fastest_peer, headlines
 
 from uav_vision.memory import keep_freed_memory
 
 PARTS = {"headlines": headlines, "scenes": every_scene, "commands": compare_commands}
+EVERYTHING = [*PARTS, "networks"]
 
 
 def main() -> None:
@@ -24,7 +26,11 @@ def main() -> None:
     parser.add_argument("weights", type=Path, help="the folder that train.py wrote both models to")
     parser.add_argument("--model", default="", help="ours (default: the CPU's)")
     parser.add_argument("--peer", help="such as 'yolo26n OpenVINO' (default: find the fastest)")
-    parser.add_argument("--parts", nargs="*", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="*", choices=EVERYTHING, default=EVERYTHING)
+    parser.add_argument(
+        "--also", nargs="*", default=[], help="more bundles for the networks' table"
+    )
+    parser.add_argument("--chart", type=Path, help="an image file for accuracy against time")
     options = parser.parse_args()
     keep_freed_memory()
     with tempfile.TemporaryDirectory() as scratch:
@@ -32,7 +38,10 @@ def main() -> None:
         bench = Bench(options.train, options.val, options.weights, Path(scratch), options.model)
         peer = options.peer or fastest_peer(bench)
         for part in options.parts:
-            PARTS[part](bench, peer)
+            if part in PARTS:
+                PARTS[part](bench, peer)
+        if "networks" in options.parts:
+            compare_networks(bench, options.also, options.chart)
 
 
 main()

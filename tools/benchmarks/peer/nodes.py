@@ -91,7 +91,13 @@ def _our_node(choice: Choice, **more: object) -> list[str]:
 
 
 def _peer_node(bench: Bench, name: str, kind: str, confidence: float) -> list[str]:
-    return [sys.executable, str(HERE / "usual_node.py"), str(bench.peers[name]), kind, str(confidence)]
+    return [
+        sys.executable,
+        str(HERE / "usual_node.py"),
+        str(bench.peers[name]),
+        kind,
+        str(confidence),
+    ]
 
 
 def _frame(image: Path, kind: str) -> tuple[Any, list[bytes]]:
@@ -103,4 +109,6 @@ def _frame(image: Path, kind: str) -> tuple[Any, list[bytes]]:
 
 
 def _cells(figures: Figures) -> list[str]:
-    return [f"{value:.{digits}f}" for value, digits in zip(figures, (0, 0, 1, 1, 0, 1), strict=True)]
+    return [
+        f"{value:.{digits}f}" for value, digits in zip(figures, (0, 0, 1, 1, 0, 1), strict=True)
+    ]

@@ -137,7 +137,9 @@ def cpu_ms_outside_network(command: list[str], kind: Any, frames: list[bytes]) -
 
 
 @contextlib.contextmanager
-def _session(command: list[str], kind: Any, frames: list[bytes]) -> Iterator[tuple[Any, Camera, float]]:
+def _session(
+    command: list[str], kind: Any, frames: list[bytes]
+) -> Iterator[tuple[Any, Camera, float]]:
     """A warm node, in a domain of its own, and the seconds from its launch to its first answer."""
     os.environ.update(dds.isolated_variables(os.environ))
     rclpy.init()

@@ -18,7 +18,9 @@ def write_yolo_data(
         for index, sample in enumerate(samples):
             (folder / split / f"{index}{sample.path.suffix}").symlink_to(sample.path.resolve())
             objects = sample.truth.objects[sample.truth.objects.scores > 0]
-            shares = np.hstack([objects.centres, objects.sizes]) / ([sample.width, sample.height] * 2)
+            shares = np.hstack([objects.centres, objects.sizes]) / (
+                [sample.width, sample.height] * 2
+            )
             rows = np.column_stack([objects.classes, shares.clip(0, 1)])
             np.savetxt(folder / split / f"{index}.txt", rows, "%g")
     data = folder / "data.yaml"
