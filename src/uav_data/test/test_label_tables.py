@@ -69,3 +69,9 @@ def test_rows_are_grouped_in_order(keys):
     groups = group_rows(np.array(keys), range(5))
     expected = [[row for row, key in enumerate(keys) if key == wanted] for wanted in range(5)]
     assert [group.tolist() for group in groups] == expected
+
+
+def test_an_empty_cell_between_tabs_does_not_shift_the_columns(file):
+    file.write_text("1\t\t3\t4\n")
+    with pytest.raises(UavError, match="line 1"):
+        read_table(file, "x y z", spare=1)

@@ -42,10 +42,11 @@ def every_scene(bench: Bench, peer: str) -> None:
     scenes = [bench.scene(crowded, size) for size in _SIZES for crowded in (False, True)]
     confidences = bench.peer_thresholds(peer, [(x, boxes_in(bench.ours, x)) for x in scenes])
     header("Frames: ours / peer", *_COLUMNS)
-    for (image, confidence), kind in itertools.product(zip(scenes, confidences), ("raw", "jpeg")):
+    cases = itertools.product(zip(scenes, confidences, strict=True), ("raw", "jpeg"))
+    for (image, confidence), kind in cases:
         nodes = _our_node(bench.ours), _peer_node(bench, peer, kind, confidence)
         ours, theirs = (_cells(measure(node, *_frame(image, kind))) for node in nodes)
-        row(f"{image.stem.replace('-', ' ')} {kind}", *map(" / ".join, zip(ours, theirs)))
+        row(f"{image.stem.replace('-', ' ')} {kind}", *map(" / ".join, zip(ours, theirs, strict=True)))
 
 
 def headlines(bench: Bench, peer: str) -> None:

@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="gets MODEL.pt and MODEL.json")
     parser.add_argument("--epochs", type=int, default=10)
     options = parser.parse_args()
-    data = load_data(options.dataset, load_recipe("yolo-rtuav"))
+    data = load_data(options.dataset, load_recipe("swiftcentre"))
     options.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -75,7 +75,9 @@ def read_table(path: Path, columns: str, spare: int = 0, words: Sequence[str] = 
     count = len(columns.split())
     if not rows:
         return Table(path, np.empty((0, count)), [])
-    separator = next((mark for mark in ";," if mark in rows[0]), None)
+    # Read as blank space, an empty cell between tabs would pull a spare column into its place.
+    marks = ";,\t" if spare and " " not in rows[0] else ";,"
+    separator = next((mark for mark in marks if mark in rows[0]), None)
     indices = {word.lower(): index for index, word in enumerate(words)}
     converters: Any = {count - 1: lambda word: indices[word.strip().lower()]} if words else None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from uav_perception.catalogue import find_model
 from uav_training.recipe import load_recipe, parse_overrides, recipe_names
 
-_DEFAULT_RECIPE = "yolo-rtuav"
+_DEFAULT_RECIPE = "swiftcentre"
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
 # The default with --model, which supplies the network and its size.
-network: yolo-rtuav
+network: swiftcentre
 epochs: 20
 learning_rate: 0.001

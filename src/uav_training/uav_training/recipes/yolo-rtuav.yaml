@@ -1,3 +1,3 @@
-# A practical start on any dataset.
+# A practical start for YOLO-RTUAV.
 network: yolo-rtuav
 epochs: 50
