@@ -125,15 +125,16 @@ def cpu_ms_outside_network(command: list[str], kind: Any, frames: list[bytes]) -
 
     os.sched_setaffinity(0, cores - {own} or cores)
     with _session(["taskset", "-c", str(own), *command], kind, frames) as (process, camera, _):
-        camera.node.create_subscription(String, STAGES_TOPIC, note, 10, raw=True)
-        camera.send(_SECONDS, 1)
         cpu = _cpu_seconds(process)
         answers = len(camera.send(2 * _SECONDS, 1))
         spent = 1e3 * (_cpu_seconds(process) - cpu) / answers
+        # Ours tells its times only when asked, which costs it time. The peer prints its own.
+        camera.node.create_subscription(String, STAGES_TOPIC, note, 10, raw=True)
+        camera.send(_SECONDS, 1)
         process.send_signal(signal.SIGINT)
         printed = process.communicate()[0].split()
     os.sched_setaffinity(0, cores)
-    return spent - (statistics.mean(network_ms[-answers:]) if network_ms else float(printed[-1]))
+    return spent - (statistics.mean(network_ms) if network_ms else float(printed[-1]))
 
 
 @contextlib.contextmanager
