@@ -14,7 +14,7 @@ from uav_training.recipe import Recipe
 from uav_vision.errors import UavError
 from uav_vision.files import staged
 from uav_vision.letterbox import InputSpec
-from uav_vision.model import ModelSpec
+from uav_vision.model import ModelSpec, Thresholds
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.pt"
@@ -40,7 +40,8 @@ class Checkpoint:
 
     def model_spec(self, network: Network) -> ModelSpec:
         spec = InputSpec(*self.recipe.size, network.multiple, self.recipe.resize)
-        return ModelSpec(tuple(self.labels), spec, network.head())
+        thresholds = Thresholds(nms_overlap=network.nms_overlap)
+        return ModelSpec(tuple(self.labels), spec, network.head(), thresholds)
 
     def save(self, run: Path) -> None:
         stored = {

@@ -1,5 +1,6 @@
 """The training loop, alone or as one of torchrun's processes."""
 
+import copy
 import itertools
 import math
 import os
@@ -162,17 +163,30 @@ class Trainer:
 
     def _validate(self) -> None:
         state, network = self._state, self._average.module
+        earlier = state.best_weights
+        state.history.append({"step": state.step, **self._keep_if_best(network)})
+        if state.progress >= 1 and earlier:
+            # A run that has begun to overfit often does better halfway back to its best weights.
+            halfway = copy.deepcopy(network)
+            for name, value in halfway.state_dict().items():
+                if value.is_floating_point():
+                    value.lerp_(earlier[name].to(value.device), 0.5)
+            self._keep_if_best(halfway)
+
+    def _keep_if_best(self, network: nn.Module) -> dict[str, float]:
+        """Returns its scores."""
+        state = self._state
         assert isinstance(network, Network)
         with torch.autocast(self._world.device.type, torch.bfloat16, self._mixed):
             frames = detect_samples(Detector(self._model, TorchRuntime(network)), self._validation)
         scores = score(frames, state.labels)
         result = {"ap50": scores.ap50, "ap": scores.ap}
-        state.history.append({"step": state.step, **result})
         if sum(result.values()) >= sum(state.best_scores.values()):
             state.best_scores = result
             state.best_weights = {
                 k: v.to("cpu", copy=True) for k, v in network.state_dict().items()
             }
+        return result
 
     def _save(self) -> None:
         self._state.training_state = {name: part.state_dict() for name, part in self._parts.items()}

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from uav_training.batch import Batch
+from uav_vision.model import Thresholds
 
 
 class Network(nn.Module, abc.ABC):
@@ -17,6 +18,7 @@ class Network(nn.Module, abc.ABC):
     """
 
     multiple: int  # the input's sides must be multiples of this
+    nms_overlap = Thresholds().nms_overlap
 
     @abc.abstractmethod
     def head(self) -> dict[str, Any]:
