@@ -46,7 +46,8 @@ def every_scene(bench: Bench, peer: str) -> None:
     for (image, confidence), kind in cases:
         nodes = _our_node(bench.ours), _peer_node(bench, peer, kind, confidence)
         ours, theirs = (_cells(measure(node, *_frame(image, kind))) for node in nodes)
-        row(f"{image.stem.replace('-', ' ')} {kind}", *map(" / ".join, zip(ours, theirs, strict=True)))
+        pairs = map(" / ".join, zip(ours, theirs, strict=True))
+        row(f"{image.stem.replace('-', ' ')} {kind}", *pairs)
 
 
 def headlines(bench: Bench, peer: str) -> None:
