@@ -6,7 +6,7 @@ from onnx import TensorProto, numpy_helper
 
 from uav_training.export import export_onnx
 from uav_training.networks import NETWORKS, build_network
-from uav_training.quantize import quantize_for_tensorrt
+from uav_training.quantize import quantize_for_openvino, quantize_for_tensorrt
 from uav_training.recipe import Recipe
 from uav_training.variants import convert_to_fp16, with_byte_input
 from uav_vision.frames import frame_of
@@ -67,3 +67,13 @@ def test_int8_keeps_to_the_rules_of_tensorrt_8(graph, tmp_path):
             assert not numpy_helper.to_array(zero_point).any()
             assert (numpy_helper.to_array(scale) > 0).all()
     assert np.allclose(outputs_of(with_byte_input(path)), outputs_of(graph.read_bytes()), atol=0.2)
+
+
+def test_int8_for_openvino_has_first_weights_that_bright_pixels_cannot_overflow(graph, tmp_path):
+    path = tmp_path / "int8.onnx"
+    quantize_for_openvino(graph, path, SPEC, [frame_of(IMAGE)])
+    model = onnx.load(path)
+    arrays = (numpy_helper.to_array(tensor) for tensor in model.graph.initializer)
+    (first,) = (x for x in arrays if x.dtype == np.int8 and x.ndim == 4 and x.shape[1] == 3)
+    assert 2 * 255 * np.abs(first.astype(int)).max() < 2**15
+    assert np.allclose(outputs_of(path.read_bytes()), outputs_of(graph.read_bytes()), atol=0.2)

@@ -10,7 +10,7 @@ import onnx
 from uav_training.export import INPUT_NAME
 from uav_training.variants import prepend_nodes
 from uav_vision.frames import Frame
-from uav_vision.letterbox import InputSpec
+from uav_vision.letterbox import PADDING_GREY, InputSpec
 from uav_vision.runtimes.openvino import import_openvino
 
 
@@ -50,17 +50,42 @@ def _quantize(
         canvases, lambda canvas: {INPUT_NAME: canvas.transpose(2, 0, 1)[None].astype(np.float32)}
     )
     presets = nncf.QuantizationPreset
-    # Halving the first layer's weights guards only against an overflow on older x86 processors.
-    full_range = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.DISABLE)
     model: onnx.ModelProto = nncf.quantize(
         onnx.load(source),
         calibration,
         preset=presets.PERFORMANCE if symmetric else presets.MIXED,
         subset_size=len(canvases),
-        advanced_parameters=full_range if symmetric else None,
     )
     del model.graph.value_info[:]  # the callers change the types that it names
+    # Without VNNI, x86 adds two products in 16 bits, which bright pixels and 8 bits would overflow.
+    _round_first_layer(model, onnx.load(source), top_level=126 if symmetric else 63)
     return model
+
+
+def _round_first_layer(model: onnx.ModelProto, original: onnx.ModelProto, top_level: int) -> None:
+    """Its filters find faint edges in bright pixels, so plain rounding would be the main error.
+
+    Neighbouring pixels are alike: each weight's error is passed on to the next, where it cancels.
+    """
+    exact = {x.name: onnx.numpy_helper.to_array(x) for x in original.graph.initializer}
+    first = next(node for node in original.graph.node if node.op_type == "Conv")
+    filters, bias = (exact[name] for name in first.input[1:])
+    rows = filters.reshape(len(filters), -1).astype(np.float64)
+    steps = np.maximum(np.abs(rows).max(axis=1), 1e-12) / top_level
+    levels = np.diff(np.rint(rows.cumsum(axis=1) / steps[:, None]), prepend=0)
+    typical_input = PADDING_GREY if first.input[0] == INPUT_NAME else 0  # else it is normalised
+    bias = bias + typical_input * (rows.sum(axis=1) - levels.sum(axis=1) * steps)
+
+    layer = next(node for node in model.graph.node if node.name == first.name)
+    dequantizer = next(node for node in model.graph.node if layer.input[1] in node.output)
+    values = {
+        dequantizer.input[0]: levels.reshape(filters.shape).astype(np.int8),
+        dequantizer.input[1]: steps.astype(np.float32),
+        layer.input[2]: bias.astype(np.float32),
+    }
+    for tensor in model.graph.initializer:
+        if tensor.name in values:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values[tensor.name], tensor.name))
 
 
 def _quantize_weights_in_graph(model: onnx.ModelProto) -> None:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uav_vision.detections import Detections
-from uav_vision.nms import suppress
+from uav_vision.nms import suppress, vote
 
 
 def overlap(a, b, beta):
@@ -25,6 +25,13 @@ def one_by_one(found, threshold, beta):
     return found.boxes[kept]
 
 
+def crowd(seed, count):
+    random = np.random.RandomState(seed)
+    corners = random.uniform(-20, 40, (count, 2))
+    boxes = np.hstack([corners, corners + random.uniform(5, 40, (count, 2))])
+    return Detections(boxes, random.rand(count).round(1), random.randint(0, 3, count))
+
+
 @given(
     seed=st.integers(0, 10**6),
     count=st.integers(0, 80),
@@ -32,13 +39,24 @@ def one_by_one(found, threshold, beta):
     beta=st.sampled_from([None, 0.6, 1]),
 )
 def test_equals_the_textbook_loop(seed, count, threshold, beta):
-    random = np.random.RandomState(seed)
-    corners = random.uniform(-20, 40, (count, 2))
-    boxes = np.hstack([corners, corners + random.uniform(5, 40, (count, 2))])
-    found = Detections(boxes, random.rand(count).round(1), random.randint(0, 3, count))
+    found = crowd(seed, count)
     assert np.array_equal(
         suppress(found, threshold, beta).boxes, one_by_one(found, threshold, beta)
     )
+
+
+@given(seed=st.integers(0, 10**6), count=st.integers(0, 60), threshold=st.sampled_from([0.2, 0.5]))
+def test_voting_moves_each_kept_box_to_the_mean_of_its_group(seed, count, threshold):
+    found = crowd(seed, count).best()
+    kept, voted = suppress(found, threshold), vote(found, threshold)
+    assert np.array_equal(voted.scores, kept.scores)
+    assert np.array_equal(voted.classes, kept.classes)
+    for before, after, label in zip(kept.boxes, voted.boxes, kept.classes):
+        near = np.array([overlap(before, box, None) > threshold for box in found.boxes])
+        near[: found.boxes.tolist().index(before.tolist())] = False
+        group = found[near & (found.classes == label)]
+        mean = np.average(group.boxes, 0, group.scores) if group.scores.any() else before
+        assert np.allclose(after, mean)
 
 
 def test_diou_keeps_a_neighbour_that_plain_iou_drops():

@@ -22,6 +22,21 @@ def suppress(found: Detections, threshold: float, diou_beta: Optional[float] = N
     return ranked[survivors(len(ranked), better, worse)]
 
 
+def vote(found: Detections, threshold: float) -> Detections:
+    """As `suppress`, but a kept box moves to the mean, by score, of itself and those it drops."""
+    ranked = found.best()
+    count = len(ranked)
+    better, worse = overlapping_pairs(ranked, threshold)[:2]
+    kept = survivors(count, better, worse)
+    dropped_by_kept = kept[better]
+    better, worse = better[dropped_by_kept], worse[dropped_by_kept]
+    weights = ranked.scores[worse]
+    totals = np.maximum(ranked.scores + np.bincount(better, weights, count), 1e-12)
+    pulls = (ranked.boxes[worse] - ranked.boxes[better]).T * (weights / totals[better])
+    shifts = np.stack([np.bincount(better, pull, count) for pull in pulls], axis=1)
+    return ranked.with_boxes(ranked.boxes + shifts)[kept]
+
+
 def survivors(count: int, better: np.ndarray, worse: np.ndarray) -> np.ndarray:
     """A mask of the rows that remain when each `better` one that remains removes its `worse`."""
     kept = np.ones(count, bool)

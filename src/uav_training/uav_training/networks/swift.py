@@ -32,7 +32,7 @@ class SwiftCentre(Network):
     """`widths` are channels at strides 4, 8, 16 and 32; `depths` are blocks at the last three."""
 
     multiple = 32
-    nms_overlap = 0.55
+    nms_overlap = 0.5
 
     def __init__(self, class_count: int, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()

@@ -39,4 +39,4 @@ class CentresHead(Head):
         return Detections(boxes, scores[label, box], label)
 
     def suppress(self, candidates: Detections, overlap: float) -> Detections:
-        return nms.suppress(candidates, overlap)
+        return nms.vote(candidates, overlap)
