@@ -64,7 +64,7 @@ def test_auto_chooses_the_best_and_says_so(working, capability, chosen, monkeypa
 def test_a_profile_may_omit_optional_fields(tmp_path):
     (tmp_path / "mine.yaml").write_text(PROFILE.replace("\n", "\r\n"), "utf-8-sig")
     device = devices.choose_device(str(tmp_path / "mine.yaml"))
-    assert device == ("mine", RuntimeSettings(precision="fp32"), "yolo-rtuav")
+    assert device == ("mine", RuntimeSettings(precision="fp32"), "aerial")
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def nvidia(side_packages):
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    folder = shutil.copytree(MODELS / "yolo-rtuav", tmp_path_factory.mktemp("models") / "copy")
+    folder = shutil.copytree(MODELS / "aerial", tmp_path_factory.mktemp("models") / "copy")
     add_reference(folder)
     return ["-m", "uav_perception.cli", "bench", "--model", folder, "--seconds", "0.01"]
 

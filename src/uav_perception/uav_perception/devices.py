@@ -17,7 +17,7 @@ PREFERENCE = ("cuda", "onnx_cuda", "ncs2", "intel_gpu", "intel_npu", "cpu", "onn
 # By compute capability, which unlike the device tree can be read inside a container.
 _JETSONS = {(5, 3): "jetson_nano", (7, 2): "jetson_xavier_nx", (8, 7): "jetson_orin"}
 _REQUIRED = ("runtime", "target", "precision")
-_DEFAULT_MODEL = "yolo-rtuav"
+_DEFAULT_MODEL = "aerial"
 
 log = logging.getLogger(__name__)
 

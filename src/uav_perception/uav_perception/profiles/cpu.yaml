@@ -3,4 +3,4 @@ runtime: openvino
 target: CPU
 precision: int8
 requests: 2
-model: yolo-rtuav
+model: aerial

@@ -3,4 +3,4 @@ runtime: openvino
 target: NPU
 precision: fp16
 requests: 2
-model: yolo-rtuav
+model: aerial

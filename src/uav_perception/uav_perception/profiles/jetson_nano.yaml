@@ -3,4 +3,4 @@ runtime: tensorrt
 target: GPU
 precision: fp16
 requests: 2
-model: yolo-rtuav
+model: aerial

@@ -3,4 +3,4 @@ runtime: openvino
 target: MYRIAD
 precision: fp16
 requests: 4
-model: yolo-rtuav
+model: aerial

@@ -3,4 +3,4 @@ runtime: onnxruntime
 target: CPU
 precision: fp32
 requests: 2
-model: yolo-rtuav
+model: aerial
