@@ -2,7 +2,7 @@
 network: swiftcentre
 size: [1536, 864]
 steps: 5000
-learning_rate: 0.004
+learning_rate: 0.003
 crop: 320
 scale: [0.65, 1.3]
 jitter: 0.2
@@ -12,4 +12,4 @@ contrast: 1.4
 balance: 0.35
 generated_frames: 32
 val_fraction: 0.06
-validations: 2
+validations: 4
