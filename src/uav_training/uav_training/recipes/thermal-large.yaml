@@ -1,4 +1,4 @@
-# The last stage of the shipped `thermal` bundle. Use it with --model set to the second's export.
+# The third stage of the shipped `thermal` bundle. Use it with --model set to the second's export.
 # The earlier stages miss buses and lorries seen from low down, which their crops cannot hold.
 network: swiftcentre
 size: [896, 704]
