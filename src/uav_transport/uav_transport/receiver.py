@@ -11,6 +11,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 
 from uav_transport.running import end_with
+from uav_transport.taking import take
 
 
 class _NotForTheExecutor(ReentrantCallbackGroup):
@@ -19,14 +20,14 @@ class _NotForTheExecutor(ReentrantCallbackGroup):
 
 
 class Receiver:
-    """`callback` gets each message's bytes and its sequence number, which Humble does not tell."""
+    """`callback` gets each message's bytes and its sequence number, if there is one."""
 
     def __init__(
         self,
         node: Any,
         kind: Any,
         topic: str,
-        callback: Callable[[bytes, Optional[int]], None],
+        callback: Callable[[memoryview, Optional[int]], None],
         qos: Any,
     ) -> None:
         self._node, self._callback, self._closed = node, callback, False
@@ -58,6 +59,6 @@ class Receiver:
             end_with(self._node, error)
 
     def _take(self) -> None:
-        taken = self._subscription.handle.take_message(self._subscription.msg_type, True)
+        taken = take(self._subscription)
         if taken:
-            self._callback(taken[0], taken[1].get("publication_sequence_number"))
+            self._callback(*taken)

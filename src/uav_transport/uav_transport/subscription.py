@@ -42,7 +42,7 @@ class MatchingSubscription:
         node: Any,
         topic: str,
         type_names: Sequence[str],
-        callback: Callable[[bytes, str], None],
+        callback: Callable[[Any, str], None],
         depth: int,
         suffixes: Sequence[str] = (),
     ) -> None:
@@ -136,7 +136,7 @@ class ThreadedSubscription(MatchingSubscription):
     _numbered_by: Sequence[Any] = ()
 
     def _subscribe(self, offer: _Offer, qos: QoSProfile) -> None:
-        def receive(message: bytes, number: Optional[int]) -> None:
+        def receive(message: memoryview, number: Optional[int]) -> None:
             self._count_gap(number)
             self._callback(message, offer.type_name)
 

@@ -68,7 +68,7 @@ def run(arguments: Namespace) -> None:
     if tracker:
         thresholds = thresholds._replace(confidence=min(confidence, TRACKING_CONFIDENCE))
     locator = _locator(footage, arguments)
-    detector = choice.open()
+    detector = choice.open(for_throughput=True)
 
     def detect(shot: Shot) -> Tuple[Shot, Frame, Result]:
         try:

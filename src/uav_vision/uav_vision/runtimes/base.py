@@ -30,6 +30,7 @@ class RuntimeSettings(NamedTuple):
     precision: str = "int8"
     requests: int = 2  # frames in flight
     dla: int = -1  # the DLA core that TensorRT uses, or -1 for none
+    streams: int = 1  # inferences that share the CPU's cores under OpenVINO; 1 answers soonest
 
 
 class Request(abc.ABC):

@@ -57,7 +57,7 @@ def open_bundle(bundle: Bundle, settings: RuntimeSettings) -> Runtime:
     path = bundle.verified(graph.file, graph.sha256)
     precision = "fp16" if lacks_int8 else settings.precision
     if not removable:
-        return OpenVinoRuntime(path, settings.target, precision)
+        return OpenVinoRuntime(path, settings.target, precision, settings.streams)
 
     def connect() -> Runtime:
         check(settings)  # far quicker than a compilation that finds no stick at its end
@@ -74,7 +74,9 @@ def _kind(target: str) -> str:
 class OpenVinoRuntime(Runtime):
     """`fp16` is the device's own short float, if it has one: some CPUs use bfloat16."""
 
-    def __init__(self, graph: Path, target: str = "CPU", precision: str = "fp32") -> None:
+    def __init__(
+        self, graph: Path, target: str = "CPU", precision: str = "fp32", streams: int = 1
+    ) -> None:
         self._openvino = import_openvino()
         self._core = self._openvino.Core()
         self._graph, self._target = graph, target
@@ -84,6 +86,8 @@ class OpenVinoRuntime(Runtime):
         if target == "CPU":  # the cores are shared with other nodes
             known = self._core.get_property(target, "SUPPORTED_PROPERTIES")
             self._config.update([next(pair for pair in _UNPINNED if pair[0] in known)])
+            if streams > 1:
+                self._config.update(PERFORMANCE_HINT="THROUGHPUT", NUM_STREAMS=str(streams))
         if _kind(target) in HALF_ONLY:
             precision = "int8" if precision == "int8" else "fp16"
         elif precision == "fp16":
