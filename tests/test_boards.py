@@ -74,6 +74,7 @@ def test_a_profile_may_omit_optional_fields(tmp_path):
         (PROFILE + "request: 2", "unknown field 'request'"),
         (PROFILE + "dla: yes", "dla must be of type int"),
         (PROFILE + "dla: 0", "under tensorrt"),
+        (PROFILE + "streams: 3", "streams must be from 1 to the number of requests"),
         ("{runtime: tensorrt, target: GPU, precision: int8, dla: 0}", "needs the precision fp16"),
         (PROFILE.replace("CPU", "MYRIAD"), "OpenVINO 2022.3"),
     ],

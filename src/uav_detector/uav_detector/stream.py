@@ -92,7 +92,7 @@ class Stream:
         """A worker calls `read`, so a frame that is dropped is never decoded."""
         self._statistics.arrived(self._pipeline.offer(_Arrival(read, time.perf_counter())))
 
-    def _receive(self, message: bytes, type_name: str) -> None:
+    def _receive(self, message: memoryview, type_name: str) -> None:
         self.offer(partial(decode_image, message, type_name, self._detector.decode))
 
     def _detect(self, arrival: _Arrival) -> _Answer:

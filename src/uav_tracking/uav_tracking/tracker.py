@@ -58,7 +58,7 @@ class TrackerNode(Node):
         if self._sees:
             self._flow.offer(lambda: (header, frame))
 
-    def _see(self, message: bytes, type_name: str) -> None:
+    def _see(self, message: memoryview, type_name: str) -> None:
         self._flow.offer(lambda: decode_image(message, type_name, _decompress))
 
     def _measure(self, read: Callable[[], Tuple[Header, frames.Frame]]) -> int:

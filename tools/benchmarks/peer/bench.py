@@ -83,7 +83,7 @@ class Bench:
 
     def our_ap50(self, choice: Choice) -> float:
         out = self.scratch / f"{choice.bundle.name}-report"
-        run(*UAV, "eval", self.val, *model_options(choice), "--out", out)
+        run(*UAV, "eval", self.val, *model_options(choice), "--out", out, "--overwrite")
         return float(json.loads((out / "report.json").read_text())["ap50"])
 
     def peer_thresholds(self, name: str, images: Sequence[tuple[Path, int]]) -> list[float]:

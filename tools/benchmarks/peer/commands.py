@@ -32,12 +32,14 @@ def compare_commands(bench: Bench, peer: str) -> None:
         row(name, *(f"{time:.1f}" for time in times), f"{times[1] / times[0]:.1f}")
 
     header("Command, s", "Ours", peer, "Times as fast")
-    sources = {f"{n} 1080p JPEGs": _folder(bench, n, FULL_HD) for n in _FOLDER_SIZES}
-    sources[f"a 1080p video of {_VIDEO_FRAMES} frames, tracked only by ours"] = _video(crowded)
-    for name, source in sources.items():
+    sources = {f"{n} 1080p JPEGs": [_folder(bench, n, FULL_HD)] for n in _FOLDER_SIZES}
+    video = _video(crowded)
+    sources[f"a 1080p video of {_VIDEO_FRAMES} frames"] = [video, "--no-track"]
+    sources["that video, with tracks from ours only"] = [video]
+    for name, (source, *more) in sources.items():
         compare(
             f"`uav detect` and `predict`: {name}",
-            [*UAV, "detect", source, *model_options(bench.ours), "--out", out],
+            [*UAV, "detect", source, *more, *model_options(bench.ours), "--out", out],
             [*JOB, "predict", model, source, confidence, out],
         )
 

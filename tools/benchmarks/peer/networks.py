@@ -68,7 +68,7 @@ def _draw(points: dict[str, tuple[float, float]], chart: Path) -> None:
     for name, point in fastest.items():
         axes.scatter(*point, color="tab:blue" if name.startswith("aerial") else "tab:grey")
         axes.annotate(name, point, (6, 3), textcoords="offset points")
-    axes.margins(0.2, 0.1)
+    axes.margins(0.35, 0.1)
     axes.set(xlabel="Network time on two CPU cores, ms", ylabel="AP50", xlim=0, ylim=0)
     axes.grid(alpha=0.3)
     figure.savefig(chart, dpi=110)
