@@ -27,9 +27,10 @@ def link():
 
     def pass_through(message):
         publisher.publish(message)
-        deadline = time.monotonic() + 5
-        while not (taken := take(subscription)) and time.monotonic() < deadline:
+        taken, deadline = None, time.monotonic() + 5
+        while not taken and time.monotonic() < deadline:
             time.sleep(0.001)
+            taken = take(subscription)
         return taken
 
     while not publisher.get_subscription_count():
