@@ -78,7 +78,8 @@ print(json.dumps(sizes))
 
 def runner(python, packages):
     """With the on-board packages that need no ROS, and none of the ground's."""
-    path = [packages, *(ROOT / "src" / name for name in ("uav_vision", "uav_perception"))]
+    on_board = ("uav_vision", "uav_transport", "uav_perception")
+    path = [packages, *(ROOT / "src" / name for name in on_board)]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path))}
 
     def run(*arguments):

@@ -68,6 +68,9 @@ def _round_first_layer(model: onnx.ModelProto, original: onnx.ModelProto, top_le
     Neighbouring pixels are alike: each weight's error is passed on to the next, where it cancels.
     """
     exact = {x.name: onnx.numpy_helper.to_array(x) for x in original.graph.initializer}
+    for node in original.graph.node:  # torch stores equal tensors once
+        if node.op_type == "Identity" and node.input[0] in exact:
+            exact[node.output[0]] = exact[node.input[0]]
     first = next(node for node in original.graph.node if node.op_type == "Conv")
     filters, bias = (exact[name] for name in first.input[1:])
     rows = filters.reshape(len(filters), -1).astype(np.float64)
@@ -81,11 +84,14 @@ def _round_first_layer(model: onnx.ModelProto, original: onnx.ModelProto, top_le
     values = {
         dequantizer.input[0]: levels.reshape(filters.shape).astype(np.int8),
         dequantizer.input[1]: steps.astype(np.float32),
-        layer.input[2]: bias.astype(np.float32),
     }
     for tensor in model.graph.initializer:
         if tensor.name in values:
             tensor.CopyFrom(onnx.numpy_helper.from_array(values[tensor.name], tensor.name))
+    layer.input[2] = "first_bias"  # the old one may serve other layers too
+    model.graph.initializer.append(
+        onnx.numpy_helper.from_array(bias.astype(np.float32), layer.input[2])
+    )
 
 
 def _quantize_weights_in_graph(model: onnx.ModelProto) -> None:
