@@ -152,7 +152,7 @@ def test_a_shipped_bundle_is_small_and_finds_its_own_reference(model):
 def test_nvidias_builder_accepts_a_shipped_bundle(model, nvidia):
     said = runner(sys.executable, nvidia)("-c", BUILD_ENGINE, model)
     sizes = json.loads(said.splitlines()[-1])
-    assert sizes["float"] > sizes["fp16"] > 0 < sizes["int8-tensorrt"]
+    assert min(sizes.values()) > 500_000  # each holds the weights
     assert sizes["batched"] > 0
 
 
