@@ -28,6 +28,10 @@ if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
     os.environ.pop(name, None)
+# Fast DDS reads its profile once in a process, so it must be set before any test starts a node.
+os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(
+    Path(__file__).parent / "src/uav_transport/uav_transport/fastdds_loopback.xml"
+)
 
 
 @pytest.fixture(autouse=True)

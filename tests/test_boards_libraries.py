@@ -153,7 +153,6 @@ def test_nvidias_builder_accepts_a_shipped_bundle(model, nvidia):
     said = runner(sys.executable, nvidia)("-c", BUILD_ENGINE, model)
     sizes = json.loads(said.splitlines()[-1])
     assert min(sizes.values()) > 500_000  # each holds the weights
-    assert sizes["batched"] > 0
 
 
 @pytest.mark.parametrize("model", model_names())

@@ -6,7 +6,6 @@ import sys
 import time
 from collections import Counter
 
-import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
@@ -18,7 +17,6 @@ from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uav_perception.catalogue import choose
 from uav_transport.cdr import Header
-from uav_transport.dds import use_shared_memory
 from uav_transport.qos import LATCHED
 
 PATIENCE = 60
@@ -95,18 +93,15 @@ class Rig:
 
 @contextlib.contextmanager
 def running(words):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "")
-        use_shared_memory()
-        context = rclpy.Context()
-        rclpy.init(context=context)
-        rig = Rig(rclpy.create_node("rig", namespace="rig", context=context), words)
-        try:
-            yield rig
-        finally:
-            rig.process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                rig.process.communicate(timeout=PATIENCE)
-            rig.process.kill()
-            rig.node.destroy_node()
-            rclpy.shutdown(context=context)
+    context = rclpy.Context()
+    rclpy.init(context=context)
+    rig = Rig(rclpy.create_node("rig", namespace="rig", context=context), words)
+    try:
+        yield rig
+    finally:
+        rig.process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            rig.process.communicate(timeout=PATIENCE)
+        rig.process.kill()
+        rig.node.destroy_node()
+        rclpy.shutdown(context=context)
