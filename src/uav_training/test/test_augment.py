@@ -33,6 +33,17 @@ def sample(tmp_path_factory):
     return Sample("a", path, 300, 200, truth, "a")
 
 
+@pytest.fixture(scope="module")
+def ellipse(tmp_path_factory):
+    image = cv2.ellipse(
+        np.zeros((200, 300, 3), np.uint8), ((159.5, 94.5), (80, 30), 0), (255,) * 3, -1
+    )
+    path = tmp_path_factory.mktemp("augment") / "a.png"
+    cv2.imwrite(str(path), image)
+    truth = GroundTruth(Detections([[120, 80, 200, 110]], [1], [0]), np.empty((0, 4)))
+    return Sample("a", path, 300, 200, truth, "a")
+
+
 def batches(sample, **changes):
     recipe = Recipe(network="yolo-rtuav", steps=1, hue=0, saturation=1, exposure=1, **changes)
     return Batches([sample], SPEC, recipe, size=2)
@@ -50,6 +61,15 @@ def test_labels_follow_their_pixels(sample, step, crop, cache):
         nearly = cv2.dilate(explained.astype(np.uint8), np.ones((5, 5), np.uint8))
         solid = cv2.erode((image[..., 0] > 200).astype(np.uint8), np.ones((5, 5)), borderValue=0)
         assert not (solid > nearly).any()
+
+
+@settings(max_examples=40)
+@given(step=st.integers(0, 10**6))
+def test_a_turned_ellipse_keeps_a_tight_box(ellipse, step):
+    batch = batches(ellipse, rotation=45, mosaic=0, crop=None, scale=(0.6, 0.9))[step]
+    for image, box in zip(batch.images.numpy(), batch.boxes, strict=True):
+        left, top, width, height = cv2.boundingRect((image[..., 0] > 160).astype(np.uint8))
+        np.testing.assert_allclose(box, [left, top, left + width, top + height], atol=1.2)
 
 
 def test_a_batch_depends_only_on_the_seed_and_step(sample):

@@ -6,7 +6,7 @@ import torch
 
 from uav_training.batch import Batch, network_input
 from uav_training.export import export_onnx
-from uav_training.networks import NETWORKS, build_network
+from uav_training.networks import NETWORKS, TEACHER, build_network
 from uav_training.optimizer import create_optimizers
 from uav_training.recipe import Recipe
 from uav_training.validation import TorchRuntime
@@ -51,7 +51,12 @@ def take_a_step(network, recipe, images):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in NETWORKS]
+    "name",
+    [
+        pytest.param(n, marks=() if n in QUICK else pytest.mark.slow)
+        for n in NETWORKS
+        if n != TEACHER
+    ],
 )
 def test_trains_exports_and_finds_the_same_boxes(name, tmp_path):
     torch.manual_seed(0)

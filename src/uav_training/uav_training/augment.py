@@ -1,4 +1,4 @@
-"""Training images: mosaics of scaled crops, flipped and recoloured."""
+"""Training images: mosaics of scaled crops, flipped, turned and recoloured."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -104,14 +104,19 @@ class Batches(torch.utils.data.Dataset[Batch]):
         pixels = self._cache[index] if index < len(self._cache) else self._load(sample)
         zoom = scale * (sample.width, sample.height) / pixels.shape[1::-1]
         # warpAffine puts whole coordinates on pixel centres; boxes put them on pixel edges.
-        matrix = np.column_stack([np.diag(zoom), shift + (zoom - 1) / 2])
+        turn = self._turn(random)
+        centre = extent / 2
+        offset = turn @ (shift + zoom / 2 - centre) + centre - 0.5
+        matrix = np.column_stack([turn * zoom, offset])
         piece = cv2.warpAffine(pixels, matrix, extent.tolist(), borderValue=(PADDING_GREY,) * 3)
         image[window[1] : window[3], window[0] : window[2]] = self._recolour(piece, random)
 
         def placed(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            corners = np.sort(boxes.reshape(-1, 2, 2) * scale + shift, axis=1)
-            clipped = np.clip(corners, 0, extent) + corner
-            return clipped.reshape(-1, 4), (corners[:, 1] - corners[:, 0]).prod(axis=1)
+            middles = ((boxes[:, :2] + boxes[:, 2:]) / 2 * scale + shift - centre) @ turn.T + centre
+            # Around the box's turned ellipse: around its turned corners would be too loose.
+            sizes = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) * scale) ** 2 @ turn.T**2)
+            corners = np.stack([middles - sizes / 2, middles + sizes / 2], axis=1)
+            return (np.clip(corners, 0, extent) + corner).reshape(-1, 4), sizes.prod(axis=1)
 
         truth = truth_of(sample)
         boxes, areas = placed(truth.objects.boxes)
@@ -138,6 +143,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         if random.random() < recipe.flip:
             scale[0], shift[0] = -scale[0], extent[0] - shift[0]
         return scale, shift
+
+    def _turn(self, random: np.random.Generator) -> np.ndarray:
+        """A rotation's matrix. Small angles are the likeliest."""
+        angle = np.radians(self._recipe.rotation) * random.triangular(-1, 0, 1)
+        return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
     def _recolour(self, piece: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Turn hue, and scale saturation, exposure and contrast, in one product for each pixel."""

@@ -14,6 +14,7 @@ from uav_training import cost
 from uav_training.checkpoint import load_checkpoint
 from uav_training.data import load_data
 from uav_training.export import check_parity, export_onnx
+from uav_training.networks import TEACHER
 from uav_training.quantize import quantize_for_openvino, quantize_for_tensorrt
 from uav_training.validation import detect_samples
 from uav_training.variants import convert_to_fp16, with_byte_input
@@ -53,16 +54,15 @@ def export_bundle(run: Path, folder: Path, dataset: Path | None = None, int8: bo
     """Images come from the run's dataset, or from `dataset` if that has moved."""
     keep_freed_memory()
     state = load_checkpoint(run)
-    if not state.best_weights:
-        raise UavError(f"{run} has not reached its first validation: resume `uav train` first")
+    if state.recipe.network == TEACHER:
+        raise UavError(f"{run} is a teacher, which no board runs: give it to `uav train --teacher`")
+    network = state.best_network(run)
     dataset = dataset or Path(state.data["path"])
     if not dataset.exists():
         raise UavError(f"the run's dataset is no longer at {dataset}: name it with --data")
     data = load_data(dataset, state.recipe)
     if data.labels != tuple(state.labels):
         raise UavError(f"{dataset} has the classes {data.labels}, but the run has {state.labels}")
-    network = state.build()
-    network.load_state_dict(state.best_weights)
     model = state.model_spec(network)
 
     def frames(count: int) -> Iterator[Frame]:
@@ -93,11 +93,10 @@ def export_bundle(run: Path, folder: Path, dataset: Path | None = None, int8: bo
             paths.pop(variant).unlink()
 
         parameters, gflops = cost.count(network, state.recipe.size)
-        licences = [state.data["licence"], (state.started_from or {}).get("licence")]
         write_manifest(
             draft,
             folder.resolve().name,
-            "; ".join(dict.fromkeys(filter(None, licences))) or "that of its training data",
+            state.licence() or "that of its training data",
             model._replace(thresholds=model.thresholds._replace(confidence=confidence)),
             [_stored(variant, path) for variant, path in paths.items()],
             weights={
@@ -109,6 +108,7 @@ def export_bundle(run: Path, folder: Path, dataset: Path | None = None, int8: bo
             provenance={
                 "data": {key: value for key, value in state.data.items() if key != "path"},
                 "started_from": state.started_from,
+                "taught_by": state.taught_by,
                 "recipe": state.recipe.model_dump(),
                 "steps": state.step,
                 "minutes": round(state.seconds / 60, 1),

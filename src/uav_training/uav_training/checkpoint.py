@@ -27,6 +27,7 @@ class Checkpoint:
     options: dict[str, Any]  # of the network
     data: dict[str, Any]  # path, layout, licence, image counts and fingerprint
     started_from: dict[str, str] | None = None  # name and licence of a fine-tuned model
+    taught_by: dict[str, Any] | None = None  # a teacher's network, licence and steps
     step: int = 0
     seconds: float = 0.0
     progress: float = 0.0
@@ -37,6 +38,19 @@ class Checkpoint:
 
     def build(self) -> Network:
         return build_network(self.recipe.network, len(self.labels), self.options)
+
+    def best_network(self, run: Path) -> Network:
+        if not self.best_weights:
+            raise UavError(f"{run} has not reached its first validation: resume `uav train` first")
+        network = self.build()
+        network.load_state_dict(self.best_weights)
+        return network
+
+    def licence(self) -> str:
+        """Of all that the weights have learnt from; empty if none of it states one."""
+        sources = (self.data, self.started_from, self.taught_by)
+        parts = (part for x in sources if x and x["licence"] for part in x["licence"].split("; "))
+        return "; ".join(dict.fromkeys(parts))
 
     def model_spec(self, network: Network) -> ModelSpec:
         spec = InputSpec(*self.recipe.size, network.multiple, self.recipe.resize)

@@ -1,15 +1,17 @@
 """Optimisers and the learning-rate schedule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import nn
 
+from uav_training.networks.base import Network
 from uav_training.recipe import Recipe
 
 _FINAL_RATE = 0.02
 _DECAY_FROM = 0.3
+_DELICATE_SHARE = 0.1  # of the learning rate
 
 
 class FilterMuon(torch.optim.Muon):
@@ -27,7 +29,9 @@ class FilterMuon(torch.optim.Muon):
         return super().step(closure)
 
 
-def create_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def create_optimizers(
+    network: Network, recipe: Recipe, others: Iterable[nn.Parameter] = ()
+) -> list[torch.optim.Optimizer]:
     """For a network whose memory is channels-last. Biases and norms do not decay."""
     rate, decay = recipe.learning_rate, recipe.weight_decay
     # A convolution with no bias feeds a batch norm. Muon suits those, but not the output layers.
@@ -36,10 +40,13 @@ def create_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Op
         for module in network.modules()
         if recipe.optimizer == "muon" and isinstance(module, nn.Conv2d) and module.bias is None
     }
-    rest = [parameter for parameter in network.parameters() if parameter not in hidden]
+    delicate = dict.fromkeys(network.delicate_parameters())
+    rest = [p for p in (*network.parameters(), *others) if p not in hidden and p not in delicate]
     groups = [
-        {"params": [p for p in rest if p.ndim > 1], "weight_decay": decay},
-        {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": members, "weight_decay": decay * is_filter, "share": share}
+        for parameters, share in ((rest, 1), (list(delicate), _DELICATE_SHARE))
+        for is_filter in (True, False)
+        if (members := [p for p in parameters if (p.ndim > 1) == is_filter])
     ]
     if recipe.optimizer == "sgd":
         return [torch.optim.SGD(groups, rate, recipe.momentum)]
@@ -47,6 +54,13 @@ def create_optimizers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Op
     if not hidden:
         return [adam]
     return [adam, FilterMuon(hidden, lr=rate, weight_decay=decay, momentum=recipe.momentum)]  # type: ignore[arg-type]
+
+
+def take_step(optimizers: Sequence[torch.optim.Optimizer], rate: float) -> None:
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = rate * group.get("share", 1)
+        optimizer.step()
 
 
 def learning_rate(recipe: Recipe, progress: float) -> float:

@@ -23,6 +23,7 @@ class Recipe(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     resize: Literal["aspect", "letterbox", "stretch"] = "aspect"
     widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128, 128)
     depths: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (2, 2, 1)
+    patches: bool = False
     pretrained: bool = True
     anchors: Literal["fit", "paper"] = "fit"
     anchor_iou: Share = 0.35
@@ -42,11 +43,13 @@ class Recipe(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     drops: tuple[Share, ...] | None = None
     ema: Share = 0.998
     mixed_precision: bool = True
+    compile: bool = False
 
     crop: PositiveInt | None = 256
     mosaic: Share = 0.5
     scale: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.35)
     jitter: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    rotation: Annotated[float, Field(ge=0, le=45)] = 0
     hue: Share = 0.02
     saturation: Gain = 1.5
     exposure: Gain = 1.4

@@ -10,27 +10,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import cv2
 import torch
 from torch import distributed, nn
-from torch.optim.swa_utils import AveragedModel
 from tqdm import tqdm
 
 from uav_data.dataset import Sample
 from uav_evaluation.metrics import score
 from uav_training import charts
 from uav_training.augment import Batches
-from uav_training.batch import Batch, network_input
+from uav_training.batch import Batch
 from uav_training.checkpoint import Checkpoint
+from uav_training.learner import Learner
 from uav_training.networks.base import Network
-from uav_training.optimizer import create_optimizers, learning_rate
+from uav_training.networks.swift import CentresNetwork
 from uav_training.validation import TorchRuntime, detect_samples
 from uav_training.world import World
 from uav_vision.detector import Detector
-from uav_vision.errors import UavError
 
 _SAVE_SECONDS = 60
 _CURVE_POINTS = 200
-_MAX_GRADIENT_NORM = 35.0
 _MAX_LOADERS = 12
 
 
@@ -42,6 +41,7 @@ class Trainer:
         network: Network,
         samples: tuple[Sequence[Sample], Sequence[Sample]],
         world: World,
+        teacher: CentresNetwork | None = None,
     ) -> None:
         self._run, self._state, self._world = run, state, world
         self._recipe = recipe = state.recipe
@@ -53,15 +53,7 @@ class Trainer:
         crops = math.prod(recipe.size) / math.prod(self._batches.canvas)
         self._epoch_steps = len(training) * crops / recipe.batch
 
-        self._network = network.to(world.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self._average = AveragedModel(network, multi_avg_fn=self._blend, use_buffers=True)
-        self._optimizers = create_optimizers(network, recipe)
-        self._parts = {"network": network, "average": self._average}
-        self._parts |= {f"optimizer{i}": part for i, part in enumerate(self._optimizers)}  # type: ignore[misc]
-        for name, stored in state.training_state.items():
-            self._parts[name].load_state_dict(stored)
-        self._parallel = nn.parallel.DistributedDataParallel(network) if world.size > 1 else network
-        self._mixed = recipe.mixed_precision and world.has_bfloat16
+        self._learner = Learner(network, state, world, teacher)
 
     def train(self) -> dict[str, float]:
         """Spend the rest of the budget. Returns images a second, with and without the loader."""
@@ -82,12 +74,14 @@ class Trainer:
         ) as bar:
             for batch in self._loader():
                 loaded = time.monotonic()
-                terms = self._step(batch.to(world.device))
+                terms = self._learner.step(batch.to(world.device))
                 for name, value in terms.items():
                     losses[name].append(value)
                 now = time.monotonic()
                 waiting, busy = waiting + loaded - mark, busy + now - loaded
                 before = state.progress
+                if state.step == first_step:  # tuning and compiling would use up the warm-up
+                    mark = now
                 self._advance(now - mark)
                 shown = {"step": str(state.step), "loss": sum(terms.values()), **state.best_scores}
                 bar.set_postfix(shown, refresh=False)
@@ -119,31 +113,9 @@ class Trainer:
                 sampler=itertools.count(self._state.step),
                 num_workers=min(_MAX_LOADERS, cores - 1) if on_gpu else 0,
                 pin_memory=on_gpu,
+                worker_init_fn=_use_one_thread,
             )
         )
-
-    def _step(self, batch: Batch) -> dict[str, float]:
-        with torch.autocast(self._world.device.type, torch.bfloat16, self._mixed):
-            outputs = self._parallel(network_input(batch.images))
-        terms = self._network.loss([output.float() for output in outputs], batch)
-        self._network.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
-        if not nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM).isfinite():
-            raise UavError(f"training diverged at step {self._state.step}: lower learning_rate")
-        for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = learning_rate(self._recipe, self._state.progress)
-            optimizer.step()
-        self._average.update_parameters(self._network)
-        return {name: term.item() for name, term in terms.items()}
-
-    def _blend(
-        self, averages: Sequence[torch.Tensor], current: Sequence[torch.Tensor], _: object
-    ) -> None:
-        # The memory grows with the run, so that early weights do not drag on a short one.
-        decay = min(self._recipe.ema, 1 - 20 / (self._state.step + 20))
-        if averages[0].is_floating_point():
-            torch._foreach_lerp_(list(averages), list(current), 1 - decay)
 
     def _advance(self, seconds: float) -> None:
         state, recipe = self._state, self._recipe
@@ -162,7 +134,7 @@ class Trainer:
         state.progress = share
 
     def _validate(self) -> None:
-        state, network = self._state, self._average.module
+        state, network = self._state, self._learner.average
         earlier = state.best_weights
         state.history.append({"step": state.step, **self._keep_if_best(network)})
         if state.progress >= 1 and earlier:
@@ -177,7 +149,7 @@ class Trainer:
         """Returns its scores."""
         state = self._state
         assert isinstance(network, Network)
-        with torch.autocast(self._world.device.type, torch.bfloat16, self._mixed):
+        with self._learner.autocast():
             frames = detect_samples(Detector(self._model, TorchRuntime(network)), self._validation)
         scores = score(frames, state.labels)
         result = {"ap50": scores.ap50, "ap": scores.ap}
@@ -189,9 +161,13 @@ class Trainer:
         return result
 
     def _save(self) -> None:
-        self._state.training_state = {name: part.state_dict() for name, part in self._parts.items()}
+        self._state.training_state = self._learner.state_dict()
         self._state.save(self._run)
         charts.draw_curves(self._state.history, self._run / "curves.png")
+
+
+def _use_one_thread(_worker: int) -> None:
+    cv2.setNumThreads(0)
 
 
 def _crossed(before: float, after: float, parts: int) -> bool:

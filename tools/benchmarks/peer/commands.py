@@ -68,7 +68,15 @@ def compare_commands(bench: Bench, peer: str) -> None:
     compare(
         f"`uav train` and YOLO26n's `train`: an epoch of {_TRAINING_IMAGES} images",
         [*UAV, "train", some, "--epochs", 1, "--set", "validations=1", "--out", out],
-        [sys.executable, HERE / "train.py", "yolo26n", some, out, "--epochs", 1],
+        [
+            sys.executable,
+            HERE / "train.py",
+            "yolo26n",
+            some,
+            out,
+            "--epochs=1",
+            "--recipe=swiftcentre",
+        ],
     )
 
 

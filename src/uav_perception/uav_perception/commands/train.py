@@ -20,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
         help=f"a file, or one of {', '.join(recipe_names())} (default: {_DEFAULT_RECIPE})",
     )
     parser.add_argument("--model", help="a shipped model or a bundle's folder to fine-tune")
+    parser.add_argument("--teacher", type=Path, help="the folder of a run to imitate")
     parser.add_argument("--minutes", type=float, help="a time budget, in place of the recipe's")
     parser.add_argument("--epochs", type=float, help="a budget in epochs, in place of the recipe's")
     parser.add_argument("--seed", type=int)
@@ -51,7 +52,9 @@ def run(arguments: Namespace) -> None:
         )
     name = arguments.recipe or ("fine-tune" if base else _DEFAULT_RECIPE)
     recipe = load_recipe(name, {**overrides, **parse_overrides(arguments.set)})
-    state = train(arguments.dataset, arguments.out, recipe, arguments.device, base)
+    state = train(
+        arguments.dataset, arguments.out, recipe, arguments.device, base, arguments.teacher
+    )
     if os.environ.get("RANK", "0") == "0":
         print(
             f"Best validation AP50: {state.best_scores['ap50']:.3f}. "

@@ -11,12 +11,14 @@ from uav_training.networks.anchors import PAPER_ANCHORS, fit_anchors
 from uav_training.networks.base import Network
 from uav_training.networks.centernet import BACKBONES, CentrePoints, KeypointTriplets
 from uav_training.networks.swift import SwiftCentre
+from uav_training.networks.teacher import SwiftTeacher
 from uav_training.networks.yolo import YoloRtuav, YoloV4Tiny
 from uav_training.recipe import Recipe
 from uav_vision.errors import UavError
 
 # Corner pooling is exported to reach at least this far, in pixels. Each doubling costs a round.
 _POOLED_SIDE = 2048
+TEACHER = "swiftcentre-teacher"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Family:
 
 
 def _swift_options(recipe: Recipe, _sizes: np.ndarray) -> dict[str, Any]:
-    return {"widths": list(recipe.widths), "depths": list(recipe.depths)}
+    return {"widths": list(recipe.widths), "depths": list(recipe.depths), "patches": recipe.patches}
 
 
 def _yolo_options(recipe: Recipe, sizes: np.ndarray) -> dict[str, Any]:
@@ -47,6 +49,7 @@ def _triplets_options(recipe: Recipe, sizes: np.ndarray) -> dict[str, Any]:
 
 NETWORKS = {
     "swiftcentre": Family(SwiftCentre, _swift_options),
+    TEACHER: Family(SwiftTeacher, lambda _recipe, _sizes: {}),
     "yolo-rtuav": Family(YoloRtuav, _yolo_options),
     "yolov4-tiny": Family(YoloV4Tiny, _yolo_options),
     **{

@@ -2,14 +2,12 @@
 
 import abc
 
-import timm
 import torch
 from torch import Tensor, nn
 
 from uav_training.networks.layers import conv_norm, conv_norm_relu
-from uav_vision.errors import UavError
+from uav_training.networks.pretrained import create_stages, load_imagenet
 
-FROM_SCRATCH = "to train from scratch, pass --set pretrained=false"
 # timm's name for each, and the hidden width of the heads on it.
 TIMM_BACKBONES = {
     "resnet18": ("resnet18", 64),
@@ -21,6 +19,7 @@ TIMM_BACKBONES = {
     "res2net101": ("res2net101_26w_4s", 64),
     "dla34": ("dla34", 256),
 }
+_LAST_STAGES = (-4, -3, -2, -1)
 _NECK_WIDTHS = {"lateral": (256, 128, 64), "plain": (256, 256, 256)}
 
 
@@ -46,7 +45,7 @@ class TimmBackbone(Backbone):
     def __init__(self, name: str, neck: str) -> None:
         super().__init__()
         self.timm_name, self.head_width = TIMM_BACKBONES[name]
-        self.stages = self._create_stages(pretrained=False)
+        self.stages = create_stages(self.timm_name, out_indices=_LAST_STAGES)
         deepest, *shallower = reversed(self.stages.feature_info.channels())
         widths = _NECK_WIDTHS[neck]
         self.width = widths[-1]
@@ -69,25 +68,7 @@ class TimmBackbone(Backbone):
         return [self.blend(features)]
 
     def load_pretrained(self) -> None:
-        try:
-            trained = self._create_stages(pretrained=True)
-        except Exception as error:  # the hub, its HTTP client and the file reader share no base
-            raise UavError(
-                f"cannot get timm's ImageNet weights for {self.timm_name} ({error}). "
-                f"Check the connection to huggingface.co or, {FROM_SCRATCH}"
-            ) from error
-        self.stages.load_state_dict(trained.state_dict())
-        # The weights expect RGB. Reordering the first filters costs nothing at run time.
-        first = next(layer for layer in self.stages.modules() if isinstance(layer, nn.Conv2d))
-        with torch.no_grad():
-            first.weight.copy_(first.weight.flip(1))
-
-    def _create_stages(self, pretrained: bool) -> timm.models.FeatureListNet:
-        stages = timm.create_model(
-            self.timm_name, pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
-        )
-        assert isinstance(stages, timm.models.FeatureListNet)
-        return stages
+        load_imagenet(self.stages, self.timm_name, out_indices=_LAST_STAGES)
 
 
 def _upsampler(inputs: int, outputs: int) -> nn.Sequential:

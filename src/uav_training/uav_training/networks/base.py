@@ -1,7 +1,7 @@
 """What every trainable network provides."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torch import Tensor, nn
@@ -34,3 +34,7 @@ class Network(nn.Module, abc.ABC):
 
     def load_pretrained(self) -> None:
         """Load the backbone's ImageNet weights, in networks that are defined with them."""
+
+    def delicate_parameters(self) -> Iterator[nn.Parameter]:
+        """Those that would forget ImageNet at the full learning rate."""
+        return iter(())

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uav_training.networks.backbones import FROM_SCRATCH, Backbone
+from uav_training.networks.backbones import Backbone
+from uav_training.networks.pretrained import FROM_SCRATCH
 from uav_training.networks.layers import conv_norm, conv_norm_relu
 from uav_vision.errors import UavError
 

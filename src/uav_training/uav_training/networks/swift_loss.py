@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torchvision.ops import distance_box_iou_loss
 
 from uav_training.batch import Batch
 from uav_vision.heads.centres import BOX_FIELDS
@@ -34,7 +33,7 @@ def swift_loss(output: Tensor, batch: Batch) -> dict[str, Tensor]:
         total = quality.sum().clamp(min=images)
 
     raw = table[places]
-    box = distance_box_iou_loss(_boxes(raw, cells), truth[target])
+    box = _distance_iou_loss(_boxes(raw, cells), truth[target])
     label = functional.cross_entropy(raw[:, BOX_FIELDS:], batch.classes[target], reduction="none")
     objectness = functional.binary_cross_entropy_with_logits(
         table[:, 0], wanted, taught, reduction="sum"
@@ -85,6 +84,13 @@ def _rank_within(groups: Tensor, values: Tensor) -> Tensor:
     grouped, regroup = groups[order].sort(stable=True)
     ranks = torch.arange(len(groups), device=groups.device) - torch.searchsorted(grouped, grouped)
     return torch.empty_like(ranks).put_(order[regroup], ranks)
+
+
+def _distance_iou_loss(first: Tensor, second: Tensor) -> Tensor:
+    """torchvision's indexes by a mask, for which Python must wait on a GPU, even going backward."""
+    offsets = (first - second).view(-1, 2, 2).mean(1)
+    spans = first[:, 2:].maximum(second[:, 2:]) - first[:, :2].minimum(second[:, :2])
+    return 1 - _iou(first, second) + offsets.square().sum(1) / spans.square().sum(1)
 
 
 def _iou(first: Tensor, second: Tensor) -> Tensor:
