@@ -129,10 +129,56 @@ def test_a_shipped_model_is_fine_tuned_to_new_classes(dataset, tmp_path):
     assert "non-commercial" in state.started_from["licence"]
 
 
+def test_a_student_learns_what_only_its_teacher_knows(dataset, run, tmp_path, caplog):
+    """Its own training labels call every square red."""
+    wrong = shutil.copytree(dataset, tmp_path / "wrong")
+    for path in wrong.glob("labels/train/*.txt"):
+        path.write_text(path.read_text().replace("\n1 ", "\n0 "))
+    scores = []
+    for name, more in (("alone", []), ("taught", ["--teacher", str(run)])):
+        assert main(training(wrong, tmp_path / name, 80, "--set", "patches=true", *more)) == 0
+        scores.append(load_checkpoint(tmp_path / name).best_scores["ap50"])
+    assert scores[0] < 0.6 < 0.8 < scores[1]
+    assert "the teacher had other images" in caplog.text
+
+    assert main(["export", str(tmp_path / "taught"), "--out", str(tmp_path / "bundle")]) == 0
+    assert find_model(str(tmp_path / "bundle")).manifest["provenance"]["taught_by"]["steps"] == 120
+
+
+def test_a_teacher_that_does_not_fit_is_refused(dataset, run, tmp_path, capsys):
+    def refusal(data, folder, teacher, *more):
+        assert main(training(data, folder, 120, "--teacher", str(teacher), *more)) == 1
+        return capsys.readouterr().err
+
+    student, yolo = tmp_path / "student", ["--set", "network=yolo-rtuav"]
+    assert "no checkpoint" in refusal(dataset, student, tmp_path / "missing")
+    assert "only a swiftcentre learns" in refusal(dataset, student, run, *yolo)
+    assert "the teacher was None" in refusal(dataset, run, run)
+    assert main(training(dataset, tmp_path / "yolo", 1, *yolo)) == 0
+    assert "is a yolo-rtuav" in refusal(dataset, student, tmp_path / "yolo")
+    renamed = shutil.copytree(dataset, tmp_path / "renamed")
+    (renamed / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [a, b]\n")
+    assert "the teacher has the classes" in refusal(renamed, student, run)
+    assert not student.exists()
+
+
+def test_the_large_teacher_trains_but_is_not_exported(dataset, tmp_path, capsys):
+    settings = ["--set", "network=swiftcentre-teacher", "--set", "pretrained=false"]
+    assert main(training(dataset, tmp_path / "run", 2, *settings)) == 0
+    assert "--teacher" in capsys.readouterr().out
+    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "bundle")]) == 1
+    assert "no board runs" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
-    "network", ["yolo-rtuav", pytest.param("centernet-triplet-resnet18", marks=pytest.mark.slow)]
+    "network",
+    [
+        "yolo-rtuav",
+        pytest.param("swiftcentre", marks=pytest.mark.slow),
+        pytest.param("centernet-triplet-resnet18", marks=pytest.mark.slow),
+    ],
 )
-def test_two_processes_train_one_model(dataset, tmp_path, monkeypatch, network):
+def test_two_processes_train_one_model(dataset, run, tmp_path, monkeypatch, network):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     torchrun = [
         sys.executable,
@@ -145,6 +191,8 @@ def test_two_processes_train_one_model(dataset, tmp_path, monkeypatch, network):
     words = training(
         dataset, tmp_path, 60, "--set", f"network={network}", "--set", "pretrained=false"
     )
+    if network == "swiftcentre":
+        words += ["--teacher", str(run)]
     result = subprocess.run(
         [*torchrun, *rendezvous, *UAV[1:], *words], capture_output=True, text=True, timeout=600
     )

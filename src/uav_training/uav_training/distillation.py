@@ -16,7 +16,7 @@ _TEMPERATURE = 2.0  # brings out which other classes an object resembles
 
 
 class Imitation(nn.Module):
-    """The loss between two networks' `maps`. It learns to translate one's features to the other's."""
+    """The loss between two networks' `maps`. It learns to translate between their features."""
 
     def __init__(self, student: CentresNetwork, teacher: CentresNetwork) -> None:
         super().__init__()

@@ -64,19 +64,11 @@ def compare_commands(bench: Bench, peer: str) -> None:
         [*UAV, "bag", "create", bench.train, out],
         [*JOB, "bag", bench.train, out],
     )
-    some = _training_subset(bench)
+    some, peer_training = _training_subset(bench), [sys.executable, HERE / "train.py", "yolo26n"]
     compare(
         f"`uav train` and YOLO26n's `train`: an epoch of {_TRAINING_IMAGES} images",
         [*UAV, "train", some, "--epochs", 1, "--set", "validations=1", "--out", out],
-        [
-            sys.executable,
-            HERE / "train.py",
-            "yolo26n",
-            some,
-            out,
-            "--epochs=1",
-            "--recipe=swiftcentre",
-        ],
+        [*peer_training, some, out, "--epochs", 1, "--recipe", "swiftcentre"],
     )
 
 

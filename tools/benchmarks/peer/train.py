@@ -48,6 +48,10 @@ def main() -> None:
             **(ON_GPU if torch.cuda.is_available() else ON_CPU),
         )
         shutil.copy(model.trainer.last, weights)
+    # What the benchmark kept of any earlier weights.
+    for kept in (f"{options.model}.onnx", f"{options.model} *.ap50"):
+        for path in options.folder.glob(kept):
+            path.unlink()
 
 
 if __name__ == "__main__":

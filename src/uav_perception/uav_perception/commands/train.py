@@ -35,7 +35,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from uav_training.runs import train  # torch takes seconds to load, which --help should not
+    from uav_training.networks import TEACHER  # torch takes seconds to load, unlike --help
+    from uav_training.runs import train
     from uav_training.weights import weights_entry
 
     overrides = {
@@ -56,7 +57,7 @@ def run(arguments: Namespace) -> None:
         arguments.dataset, arguments.out, recipe, arguments.device, base, arguments.teacher
     )
     if os.environ.get("RANK", "0") == "0":
-        print(
-            f"Best validation AP50: {state.best_scores['ap50']:.3f}. "
-            f"Next: uav export {arguments.out} --out BUNDLE"
-        )
+        following = f"uav export {arguments.out} --out BUNDLE"
+        if recipe.network == TEACHER:
+            following = f"uav train {arguments.dataset} --teacher {arguments.out} --out RUN"
+        print(f"Best validation AP50: {state.best_scores['ap50']:.3f}. Next: {following}")

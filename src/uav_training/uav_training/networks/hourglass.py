@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uav_training.networks.backbones import Backbone
-from uav_training.networks.pretrained import FROM_SCRATCH
 from uav_training.networks.layers import conv_norm, conv_norm_relu
+from uav_training.networks.pretrained import FROM_SCRATCH
 from uav_vision.errors import UavError
 
 _WIDTHS = (256, 256, 384, 384, 384, 512)
