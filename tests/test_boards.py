@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from uav_perception import devices
@@ -74,7 +75,6 @@ def test_a_profile_may_omit_optional_fields(tmp_path):
         (PROFILE + "request: 2", "unknown field 'request'"),
         (PROFILE + "dla: yes", "dla must be of type int"),
         (PROFILE + "dla: 0", "under tensorrt"),
-        (PROFILE + "streams: 3", "streams must be from 1 to the number of requests"),
         ("{runtime: tensorrt, target: GPU, precision: int8, dla: 0}", "needs the precision fp16"),
         (PROFILE.replace("CPU", "MYRIAD"), "OpenVINO 2022.3"),
     ],
@@ -91,6 +91,17 @@ def test_a_graph_that_holds_pixel_coordinates_runs_in_32_bits(bundle):
     assert open_runtime(loaded, RuntimeSettings(precision="fp16")).description.endswith("fp32")
     with pytest.raises(UavError, match="needs 32-bit floats"):
         open_runtime(loaded, RuntimeSettings(target="MYRIAD"))
+
+
+def test_a_request_reads_its_canvas_in_and_out_of_a_backlog(bundle):
+    runtime = open_runtime(load_bundle(bundle), RuntimeSettings(precision="fp32"))
+    request, alone = runtime.request((64, 64)), runtime.request((64, 64))
+    for seed, backlog in enumerate((True, False, True)):
+        request.canvas[:] = alone.canvas[:] = np.random.default_rng(seed).integers(256, size=3)
+        runtime.backlog = False
+        expected = alone.run()
+        runtime.backlog = backlog
+        np.testing.assert_allclose(request.run()[0], expected[0], atol=1e-3)
 
 
 def test_doctor_covers_every_device(capsys):

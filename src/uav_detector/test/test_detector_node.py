@@ -149,6 +149,7 @@ def test_a_bad_frame_is_reported_and_an_empty_one_answered(rig, camera):
 
 def test_the_newest_frame_wins_and_drops_are_counted(rig, camera, scene):
     publisher, small = camera(qos=100), cv2.resize(scene, (160, 90))
+    rig.settled_counts()  # gaps count only once the node knows that this is the one publisher
     rig.answer(publisher, lambda header: encode_bgr(header, small))
     before, earlier = len(rig.answers), rig.settled_counts()
     for _ in range(100):

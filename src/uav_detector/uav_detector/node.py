@@ -30,7 +30,6 @@ _DESCRIPTIONS = {
     "precision": "fp32, fp16 or int8",
     "requests": "Frames in flight",
     "dla": "The DLA core to use, or -1 for none",
-    "streams": "Inferences that share the CPU's cores under OpenVINO",
     "confidence": "The lowest score that is published",
     "nms_overlap": "The overlap above which the weaker of two boxes is dropped",
     "max_detections": "The most boxes published for one frame",

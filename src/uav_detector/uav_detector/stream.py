@@ -102,6 +102,7 @@ class Stream:
         except UavError as error:
             raise _BadFrame(str(error)) from error
         decoded = time.perf_counter()
+        self._detector.expect_backlog(self._pipeline.backlog)
         result = self._detector.detect(frame, self._thresholds())
         result.seconds.update(queue=started - arrival.time, decode=decoded - started)
         return _Answer(header, frame, result)

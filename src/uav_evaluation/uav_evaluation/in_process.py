@@ -48,6 +48,7 @@ def detect_frames(
         timing = Timing(header.stamp, started, time.perf_counter(), stages)
         return Answer(header, timing, frame, result.detections)
 
+    detector.expect_backlog(True)
     return map_ahead(answer, bag.messages([image_topic]), requests)
 
 

@@ -18,11 +18,8 @@ class Choice(NamedTuple):
     bundle: Bundle
     tiling: Tiling = UNTILED
 
-    def open(self, for_throughput: bool = False) -> Detector:
-        """`for_throughput` suits a recording, where no frame's own latency matters."""
+    def open(self) -> Detector:
         settings = self.device.settings
-        if for_throughput:
-            settings = settings._replace(streams=settings.requests)
         runtime = open_runtime(self.bundle, settings)
         return Detector(self.bundle.model, runtime, self.tiling, settings.requests)
 

@@ -32,6 +32,22 @@ def test_the_newest_waiting_item_wins():
     bench.pipeline.close()
 
 
+def test_a_backlog_starts_when_an_item_waits_and_ends_soon_after_none_does():
+    bench = Bench(workers=1)
+    bench.pipeline.offer(1)
+    bench.started.get(timeout=10)
+    assert not bench.pipeline.backlog
+    bench.pipeline.offer(2)
+    bench.finish(1, 2)
+    backlogs = []
+    for _ in range(10):
+        backlogs.append(bench.pipeline.backlog)
+        bench.pipeline.offer(1)
+        bench.finish(1)
+    assert backlogs == [True] * 8 + [False] * 2
+    bench.pipeline.close()
+
+
 def test_an_item_that_outlasts_closing_is_not_delivered():
     others = set(threading.enumerate())
     bench = Bench(workers=1)

@@ -55,6 +55,11 @@ class Detector:
         self._head = create_head(model.head, len(model.labels))
         self._lock = threading.Lock()
         self._idle: Callable[[Size, int], List[Request]] = lru_cache(KEPT_SHAPES)(lambda *_: [])
+        self.expect_backlog(False)
+
+    def expect_backlog(self, waiting: bool) -> None:
+        """Tell whether frames are waiting their turn. A frame's tiles always are."""
+        self.runtime.backlog = waiting or self.tiling.tile
 
     def decode(self, data: Any) -> Frame:
         """Decode a compressed image at the smallest size that loses this model nothing."""
@@ -67,6 +72,9 @@ class Detector:
         for count in (1, BATCH) if self.tiling.tile and self.runtime.batches(canvas) else (1,):
             idle = self._idle(canvas, count)
             idle.extend(self._new_request(canvas, count) for _ in range(self._requests))
+        for waiting in (True, False):
+            self.expect_backlog(waiting)
+            self._idle(canvas, 1)[0].run()
 
     def detect(self, frame: Frame, thresholds: Optional[Thresholds] = None) -> Result:
         thresholds = thresholds or self.model.thresholds

@@ -9,6 +9,8 @@ from typing import Callable, Deque, Generic, Iterable, Iterator, TypeVar
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
+_BACKLOG_ITEMS = 8
+
 
 class LivePipeline(Generic[Item, Output]):
     """For a source that does not wait: when all workers are busy, only the newest item is kept.
@@ -28,15 +30,22 @@ class LivePipeline(Generic[Item, Output]):
         self._waiting: Deque[Item] = collections.deque()
         self._idle = workers
         self._taken = self._delivered = 0
+        self._since_wait = _BACKLOG_ITEMS
         self._closed = self._abandoned = False
         self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(workers)]
         for thread in self._threads:
             thread.start()
 
+    @property
+    def backlog(self) -> bool:
+        """Whether one of the last few items found every worker busy."""
+        return self._since_wait < _BACKLOG_ITEMS
+
     def offer(self, item: Item) -> int:
         """Returns how many older items this one pushed out."""
         with self._lock:
             self._waiting.append(item)
+            self._since_wait = 0 if len(self._waiting) > self._idle else self._since_wait + 1
             dropped = max(0, len(self._waiting) - max(1, self._idle))
             for _ in range(dropped):
                 self._waiting.popleft()

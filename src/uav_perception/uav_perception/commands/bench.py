@@ -52,6 +52,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _time(detector: Detector, frame: Frame, requests: int, seconds: float) -> None:
+    detector.expect_backlog(True)
     list(map_ahead(detector.detect, [frame] * 2 * requests, requests))  # warms up every request
     started = time.perf_counter()
     more = itertools.takewhile(

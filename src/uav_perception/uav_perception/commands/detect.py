@@ -68,7 +68,8 @@ def run(arguments: Namespace) -> None:
     if tracker:
         thresholds = thresholds._replace(confidence=min(confidence, TRACKING_CONFIDENCE))
     locator = _locator(footage, arguments)
-    detector = choice.open(for_throughput=True)
+    detector = choice.open()
+    detector.expect_backlog(True)
 
     def detect(shot: Shot) -> Tuple[Shot, Frame, Result]:
         try:

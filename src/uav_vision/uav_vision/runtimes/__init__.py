@@ -42,8 +42,6 @@ def _module(settings: RuntimeSettings) -> Any:
         raise UavError(f"precision must be {' or '.join(PRECISIONS)}, not {settings.precision!r}")
     if not 1 <= settings.requests <= MAX_REQUESTS:
         raise UavError(f"requests must be from 1 to {MAX_REQUESTS}, not {settings.requests}")
-    if not 1 <= settings.streams <= settings.requests:
-        raise UavError(f"streams must be from 1 to the number of requests, not {settings.streams}")
     if settings.dla < -1 or (settings.dla >= 0 and settings.runtime != "tensorrt"):
         raise UavError(f"dla must be -1, or a core's number under tensorrt, not {settings.dla}")
     return RUNTIMES[settings.runtime]

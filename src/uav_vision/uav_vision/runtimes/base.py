@@ -30,7 +30,6 @@ class RuntimeSettings(NamedTuple):
     precision: str = "int8"
     requests: int = 2  # frames in flight
     dla: int = -1  # the DLA core that TensorRT uses, or -1 for none
-    streams: int = 1  # inferences that share the CPU's cores under OpenVINO; 1 answers soonest
 
 
 class Request(abc.ABC):
@@ -45,6 +44,7 @@ class Request(abc.ABC):
 
 class Runtime(abc.ABC):
     description: str  # for logs and reports: library, version, device and precision
+    backlog = False  # frames are waiting, so their rate counts for more than each one's delay
 
     def fit(self, spec: InputSpec, source: Size) -> Letterbox:
         """Where a frame of this size goes, on a canvas that the runtime can serve without delay."""

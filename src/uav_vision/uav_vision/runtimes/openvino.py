@@ -3,9 +3,10 @@
 import importlib
 import inspect
 import sys
-from functools import lru_cache
+import threading
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, List
+from typing import Any, Callable, List
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def open_bundle(bundle: Bundle, settings: RuntimeSettings) -> Runtime:
     path = bundle.verified(graph.file, graph.sha256)
     precision = "fp16" if lacks_int8 else settings.precision
     if not removable:
-        return OpenVinoRuntime(path, settings.target, precision, settings.streams)
+        return OpenVinoRuntime(path, settings.target, precision, settings.requests)
 
     def connect() -> Runtime:
         check(settings)  # far quicker than a compilation that finds no stick at its end
@@ -72,22 +73,25 @@ def _kind(target: str) -> str:
 
 
 class OpenVinoRuntime(Runtime):
-    """`fp16` is the device's own short float, if it has one: some CPUs use bfloat16."""
+    """`fp16` is the device's own short float, if it has one: some CPUs use bfloat16.
+
+    A CPU gives each inference all of its cores, but in a backlog divides them among `requests`.
+    """
 
     def __init__(
-        self, graph: Path, target: str = "CPU", precision: str = "fp32", streams: int = 1
+        self, graph: Path, target: str = "CPU", precision: str = "fp32", requests: int = 1
     ) -> None:
         self._openvino = import_openvino()
         self._core = self._openvino.Core()
         self._graph, self._target = graph, target
+        self._streams_in_backlog = requests if target == "CPU" else 1
+        self._compiling = threading.Lock()
         # THROUGHPUT gives the stick two executors, which four requests keep busy.
         hint = "THROUGHPUT" if _kind(target) == "MYRIAD" else "LATENCY"
         self._config = {"PERFORMANCE_HINT": hint}
         if target == "CPU":  # the cores are shared with other nodes
             known = self._core.get_property(target, "SUPPORTED_PROPERTIES")
             self._config.update([next(pair for pair in _UNPINNED if pair[0] in known)])
-            if streams > 1:
-                self._config.update(PERFORMANCE_HINT="THROUGHPUT", NUM_STREAMS=str(streams))
         if _kind(target) in HALF_ONLY:
             precision = "int8" if precision == "int8" else "fp16"
         elif precision == "fp16":
@@ -96,15 +100,22 @@ class OpenVinoRuntime(Runtime):
             self._config["INFERENCE_PRECISION_HINT"] = "f32"
         version = self._openvino.get_version().partition("-")[0]
         self.description = f"OpenVINO {version} on {target}, {precision}"
-        self._compiled = lru_cache(KEPT_SHAPES)(self._compile)
+        self._compiled = lru_cache(2 * KEPT_SHAPES)(self._compile)
 
     def request(self, canvas: Size) -> Request:
+        return _OpenVinoRequest(partial(self._infer_request, canvas), self._streams)
+
+    def _streams(self) -> int:
+        return self._streams_in_backlog if self.backlog else 1
+
+    def _infer_request(self, canvas: Size, streams: int) -> Any:
         try:
-            return _OpenVinoRequest(self._compiled(canvas).create_infer_request())
+            with self._compiling:
+                return self._compiled(canvas, streams).create_infer_request()
         except RuntimeError as error:
             raise UavError(f"OpenVINO cannot compile {self._graph}: {error}") from error
 
-    def _compile(self, canvas: Size) -> Any:
+    def _compile(self, canvas: Size, streams: int) -> Any:
         openvino = self._openvino
         model = self._core.read_model(str(self._graph))
         model.reshape([1, 3, canvas[1], canvas[0]])
@@ -112,19 +123,31 @@ class OpenVinoRuntime(Runtime):
         steps.input().tensor().set_element_type(openvino.Type.u8)
         steps.input().tensor().set_layout(openvino.Layout("NHWC"))
         steps.input().model().set_layout(openvino.Layout("NCHW"))
-        return self._core.compile_model(steps.build(), self._target, self._config)
+        config = dict(self._config)
+        if streams > 1:
+            config.update(PERFORMANCE_HINT="THROUGHPUT", NUM_STREAMS=str(streams))
+        return self._core.compile_model(steps.build(), self._target, config)
 
 
 class _OpenVinoRequest(Request):
-    def __init__(self, request: Any) -> None:
-        self._request = request
-        self.canvas = request.get_input_tensor().data[0]
+    """One of OpenVINO's requests for each number of streams, all reading one canvas."""
+
+    def __init__(self, create: Callable[[int], Any], streams: Callable[[], int]) -> None:
+        self._create, self._streams = create, streams
+        first = streams()
+        request = create(first)
+        self._requests, self._input = {first: request}, request.get_input_tensor()
+        self.canvas = self._input.data[0]
         shares = "share_outputs" in inspect.signature(request.infer).parameters  # not in 2022.3
         self._options = {"share_outputs": True} if shares else {}
 
     def run(self) -> List[np.ndarray]:
+        streams = self._streams()
+        if streams not in self._requests:
+            self._requests[streams] = self._create(streams)
+            self._requests[streams].set_input_tensor(self._input)
         try:
-            outputs = self._request.infer(**self._options)
+            outputs = self._requests[streams].infer(**self._options)
         except RuntimeError as error:
             raise UavError(f"OpenVINO could not run the network: {error}") from error
         return [output[0] for output in outputs.values()]
