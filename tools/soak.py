@@ -85,7 +85,10 @@ class Camera:
         return np.array([int(self._reports[-1][fate]) for fate in FATES])
 
     def _listen(self, deadline: float) -> None:
-        self._executor.spin_once(0)
+        heard = -1
+        while heard < len(self.ages):  # an answer left waiting here would count as the node's delay
+            heard = len(self.ages)
+            self._executor.spin_once(0)
         self._until(lambda: time.monotonic() >= deadline, deadline)
 
     def _until(self, condition: Callable[[], bool], wake: float = np.inf) -> None:
@@ -155,7 +158,8 @@ def main() -> int:
     choice = choose(arguments.device, arguments.model)
     image = cv2.resize(Flight(frames=1)[0].image, [int(n) for n in arguments.size.split("x")])
     settings = {"model": choice.bundle.folder, **choice.device.settings._asdict()}
-    command = [sys.executable, "-m", "uav_detector.node", "--ros-args"]
+    # On a few cores the node's threads would starve the sender, and so lighten their own load.
+    command = ["nice", sys.executable, "-m", "uav_detector.node", "--ros-args"]
     command += [word for name, value in settings.items() for word in ("-p", f"{name}:={value}")]
     os.environ.update(dds.isolated_variables(os.environ))
     rclpy.init()
