@@ -1,5 +1,5 @@
 # `uav train`, `uav export` and `uav import`, with no ROS. PyTorch's wheels bring their own CUDA.
-FROM python:3.12-bookworm
+FROM python:3.14-trixie
 
 WORKDIR /opt/uav
 COPY tools/environment/pins pins

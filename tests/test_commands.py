@@ -141,7 +141,7 @@ def test_models_states_the_cost_and_licence(capsys):
     assert "non-commercial" in capsys.readouterr().out
     assert uav("models", "--networks", "--classes", 7) == 0
     rows = {row.split()[0]: row.split()[1:] for row in capsys.readouterr().out.splitlines()}
-    assert (rows["yolo-rtuav"][0], rows["yolov4-tiny"][0], len(rows)) == ("1.44", "5.89", 22)
+    assert (rows["yolo-rtuav"][0], rows["yolov4-tiny"][0], len(rows)) == ("1.44", "5.89", 23)
 
 
 def test_detecting_loads_no_torch_and_no_telemetry(images, tmp_path):

@@ -47,16 +47,17 @@ activate() {
     done
 }
 
+# rclpy and ONNX Runtime have no build for 3.15. Older ones serve Humble's and Jazzy's systems.
 find_python() {
-    local check='import sys; assert (3, 10) <= sys.version_info < (3, 14)' candidate
+    local check='import sys; assert (3, 10) <= sys.version_info < (3, 15)' candidate
+    local candidates=("python$(<"$root/.python-version")" python3 /usr/bin/python3 python3.{13..10})
+    [[ -z ${UAV_PYTHON-} ]] || candidates=("$UAV_PYTHON")
     [[ -z $installed_ros ]] || check+='; import rclpy'
-    for candidate in ${UAV_PYTHON:-python3 /usr/bin/python3 python3.13 python3.12 python3.11 python3.10}; do
-        if "$candidate" -c "$check" 2>/dev/null; then
-            echo "$candidate"
-            return
-        fi
+    for candidate in "${candidates[@]}"; do
+        # In the checkout, where pyenv reads .python-version.
+        (cd "$root" && "$candidate" -c "$check; print(sys.executable)" 2>/dev/null) && return
     done
-    fail "found no Python 3.10 to 3.13${installed_ros:+ that imports rclpy}. Name one in" \
+    fail "found no Python 3.10 to 3.14${installed_ros:+ that imports rclpy}. Name one in" \
         "UAV_PYTHON, or build with colcon alone (docs/install.md)."
 }
 
@@ -110,7 +111,7 @@ build_workspace() {
 # File names are part of a checksum, so it also changes when the checkout moves.
 fingerprint() {
     case $1 in
-        python) echo "$root" && realpath -qe "$venv/bin/python" ;;
+        python) cksum "$root/.python-version" && realpath -qe "$venv/bin/python" ;;
         messages) cksum "$here"/pins/{run,ros}.txt "$here"/vision_msgs/{*.*,msg/*} ;;
         workspace)
             cksum "$root"/src/*/{package.xml,setup.*}

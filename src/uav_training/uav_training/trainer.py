@@ -106,12 +106,15 @@ class Trainer:
         # On a CPU, loader processes would only take cores from the network.
         on_gpu = self._world.device.type == "cuda"
         cores = len(os.sched_getaffinity(0)) // self._world.local_size
+        workers = min(_MAX_LOADERS, cores - 1) if on_gpu else 0
         return iter(
             torch.utils.data.DataLoader(
                 self._batches,
                 batch_size=None,
                 sampler=itertools.count(self._state.step),
-                num_workers=min(_MAX_LOADERS, cores - 1) if on_gpu else 0,
+                num_workers=workers,
+                # Python 3.14's default would give each worker its own copy of the image cache.
+                multiprocessing_context="fork" if workers else None,
                 pin_memory=on_gpu,
                 worker_init_fn=_use_one_thread,
             )
