@@ -69,15 +69,16 @@ def assert_each_model_works(folder, environment, prelude):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_pip_install_detects_and_scores_without_ros(tmp_path, source):
+@pytest.mark.parametrize(("source", "version"), [("wheel", None), ("git", None), ("git", "3.15")])
+def test_a_pip_install_detects_and_scores_without_ros(tmp_path, source, version, find_python):
+    python = find_python(version) if version else sys.executable
     ours = ("PYTHONPATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "AMENT_PREFIX_PATH")
     environment = {name: value for name, value in os.environ.items() if name not in ours}
 
     def pip(*words):
         subprocess.run([tmp_path / "venv/bin/pip", *words], env=environment, check=True)
 
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], env=environment, check=True)
+    subprocess.run([python, "-m", "venv", tmp_path / "venv"], env=environment, check=True)
     requirement = f"uav-perception[openvino] @ git+file://localhost{ROOT}"
     if source == "wheel":
         pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
