@@ -36,7 +36,7 @@ class Learner:
             self._imitate, others = self._prepared(imitation), list(imitation.parameters())
             self._teach = self._compiled(self._placed(teacher).eval().requires_grad_(False).maps)
         self._parameters = [*network.parameters(), *others]
-        self._optimizers = create_optimizers(network, state.recipe, others)
+        self._optimizers = create_optimizers(network, state.recipe, others, self._mixed)
         self._parts |= {f"optimizer{i}": part for i, part in enumerate(self._optimizers)}
         for name, stored in state.training_state.items():
             self._parts[name].load_state_dict(stored)

@@ -1,11 +1,11 @@
 """Optimisers and the learning-rate schedule."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import torch
 from torch import nn
 
+from uav_training.muon import FilterMuon
 from uav_training.networks.base import Network
 from uav_training.recipe import Recipe
 
@@ -14,23 +14,8 @@ _DECAY_FROM = 0.3
 _DELICATE_SHARE = 0.1  # of the learning rate
 
 
-class FilterMuon(torch.optim.Muon):
-    """Muon takes only matrices, so it is handed each filter bank as a view of one."""
-
-    def __init__(self, filters: Iterable[nn.Parameter], **settings: Any) -> None:
-        self._filters = list(filters)
-        matrices = [f.detach().permute(0, 2, 3, 1).view(len(f), -1) for f in self._filters]
-        super().__init__(matrices, adjust_lr_fn="match_rms_adamw", **settings)
-
-    def step(self, closure: Any = None) -> Any:
-        for weight, matrix in zip(self._filters, self.param_groups[0]["params"], strict=True):
-            gradient = weight.grad
-            matrix.grad = None if gradient is None else gradient.permute(0, 2, 3, 1).flatten(1)
-        return super().step(closure)
-
-
 def create_optimizers(
-    network: Network, recipe: Recipe, others: Iterable[nn.Parameter] = ()
+    network: Network, recipe: Recipe, others: Iterable[nn.Parameter] = (), mixed: bool = False
 ) -> list[torch.optim.Optimizer]:
     """For a network whose memory is channels-last. Biases and norms do not decay."""
     rate, decay = recipe.learning_rate, recipe.weight_decay
@@ -53,7 +38,8 @@ def create_optimizers(
     adam = torch.optim.AdamW(groups, rate, (recipe.momentum, 0.99))
     if not hidden:
         return [adam]
-    return [adam, FilterMuon(hidden, lr=rate, weight_decay=decay, momentum=recipe.momentum)]  # type: ignore[arg-type]
+    dtype = torch.bfloat16 if mixed else torch.float32
+    return [adam, FilterMuon(hidden, rate, recipe.momentum, decay, dtype)]  # type: ignore[arg-type]
 
 
 def take_step(optimizers: Sequence[torch.optim.Optimizer], rate: float) -> None:
