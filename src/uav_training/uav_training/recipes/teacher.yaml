@@ -1,4 +1,4 @@
-# A teacher for `uav train --teacher`, over the scales of both colour bundles. It needs a GPU.
+# A teacher for `uav train --teacher`, for inputs of 960x544 to 1536x864. It needs a GPU.
 network: swiftcentre-teacher
 size: [1536, 864]
 steps: 7000
@@ -13,6 +13,4 @@ rotation: 15
 hue: 0.04
 saturation: 1.8
 contrast: 1.3
-generated_frames: 32
-val_fraction: 0.06
 validations: 4
