@@ -69,5 +69,5 @@ def test_overfits_a_few_real_images(name, photographs, tmp_path):
     detector = Detector(state.model_spec(network), TorchRuntime(network))
     scores = score(detect_samples(detector, samples), labels)
     print(f"{name}: AP50 {scores.ap50:.3f}, AP {scores.ap:.3f} on {len(sizes)} objects")
-    # Triplets pair corners by one number, which cannot keep all of one image's 24 people apart.
+    # Triplets lose some of one image's crowd of 24 people, and find every other class.
     assert scores.ap50 > (0.85 if "triplet" in name else 0.9)
